@@ -1,0 +1,144 @@
+/* Between nodes: libibverbs, as the rest of the engine sees it.
+ *
+ * A connection runs one way. Its origin posts data, flags and frames; its target posts only
+ * answers, as RDMA WRITEs, which need no receive buffer. So answers never queue behind requests,
+ * simultaneous connects need no tie-break, and the two sides share no state:
+ * - the origin side belongs to the application's threads, one at a time, and takes no lock;
+ * - the target side belongs to whoever holds the agent's lock. */
+#ifndef CH3RMA_GEN2_NET_H
+#define CH3RMA_GEN2_NET_H
+
+#include "util/frame.h"
+#include "util/status.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    CH3RMA_NET_FRAME_BYTES = 16384, /* for the requests, and as much again for the reply */
+    CH3RMA_NET_FABRICS = 4,
+};
+
+/* ---- The device ---- */
+
+/* Enough to make first contact with a process. */
+struct ch3rma_net_address {
+    uint8_t gid[16];
+    uint32_t queue_pair;
+    uint16_t lid;
+    uint16_t reserved;
+};
+
+struct ch3rma_net_hooks {
+    ch3rma_frame_handler *apply; /* CH3RMA_VERDICT_NONE promises ch3rma_net_answer_late */
+    void (*idle)(void); /* each round of an origin's wait for room or for a connection; it serves
+                           the target side and does not touch the origin side */
+};
+
+/* The subnets on which this process has a usable port, best first, with 0 for "no more". Once the
+ * device is open, only its own. Fails, saying why, if there is none. */
+ch3rma_status ch3rma_net_survey(uint64_t fabrics[CH3RMA_NET_FABRICS]);
+
+/* Opens the nearest port on that subnet, and dreg with it. Later calls only return the address.
+ * A failure leaves nothing open. */
+ch3rma_status ch3rma_net_open(uint64_t fabric, const struct ch3rma_net_hooks *hooks,
+                              struct ch3rma_net_address *self);
+
+/* Lets posted work finish, for a bounded time, then releases everything, dreg included. */
+void ch3rma_net_close(void);
+
+/* ---- The origin side ----
+ * Work is batched until ch3rma_net_kick or ch3rma_net_mark, or until the batch is full. It runs in
+ * the order of the calls, as far as a reliable connection promises. A call that finds no room waits
+ * for it. After a failure, every call on that connection returns the same status and message. */
+
+struct ch3rma_connection;
+
+struct ch3rma_net_place {
+    uint64_t address;
+    uint32_t key;
+};
+
+/* Returns when the peer's agent has answered, or after CH3RMA_TIMEOUT. It lives until the close. */
+ch3rma_status ch3rma_net_connect(const struct ch3rma_net_address *peer,
+                                 struct ch3rma_connection **connection);
+
+/* Any size: inline, through the bounce pool, or from the buffer itself. */
+ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection, struct ch3rma_net_place to,
+                               const void *from, size_t bytes);
+ch3rma_status ch3rma_net_read(struct ch3rma_connection *connection, void *to,
+                              struct ch3rma_net_place from, size_t bytes);
+
+/* Writes one aligned word behind all earlier writes and reads, and kicks. */
+ch3rma_status ch3rma_net_write_flag(struct ch3rma_connection *connection,
+                                    struct ch3rma_net_place to, uint64_t value);
+
+ch3rma_status ch3rma_net_kick(struct ch3rma_connection *connection);
+
+enum ch3rma_completion {
+    CH3RMA_COMPLETE_LOCAL,  /* sources may be reused, and reads have arrived */
+    CH3RMA_COMPLETE_REMOTE, /* and writes, flags too, are visible at the target */
+};
+
+/* Kicks, and gives a ticket for the work so far. Posts nothing that the ticket does not need. */
+ch3rma_status ch3rma_net_mark(struct ch3rma_connection *connection, enum ch3rma_completion level,
+                              uint64_t *ticket);
+bool ch3rma_net_reached(const struct ch3rma_connection *connection, uint64_t ticket);
+
+/* Reaps the completions of all connections; true if there were any. */
+bool ch3rma_net_poll(void);
+
+/* Whether the connection has failed so far. */
+ch3rma_status ch3rma_net_health(const struct ch3rma_connection *connection);
+
+/* Posts something harmless, so that a dead peer shows in ch3rma_net_health within the timeout. */
+ch3rma_status ch3rma_net_probe(struct ch3rma_connection *connection);
+
+/* A registered buffer for one frame and its answer, from a pool that all connections share. */
+struct ch3rma_net_frame {
+    char *requests;
+    char *reply;
+};
+
+struct ch3rma_net_frame *ch3rma_net_frame_take(void); /* NULL if all are out */
+size_t ch3rma_net_frame_count(void);                  /* the size of the pool: at least 4 */
+
+/* Sends it behind all earlier writes and reads, and kicks. */
+ch3rma_status ch3rma_net_frame_send(struct ch3rma_connection *connection,
+                                    struct ch3rma_net_frame *frame, uint32_t request_bytes,
+                                    uint32_t reply_bytes);
+
+/* Once this is not NONE the reply is whole, and after FAULT so are the marked requests. */
+enum ch3rma_verdict ch3rma_net_frame_verdict(const struct ch3rma_net_frame *frame);
+
+/* Unsent, answered, or sent on a connection that has failed. */
+void ch3rma_net_frame_return(struct ch3rma_net_frame *frame);
+
+/* ---- The target side: call with the agent's lock held. Nothing here waits. ---- */
+
+/* Applies the frames that have arrived, accepts connections and reads the device's events; true
+ * if it did anything. */
+bool ch3rma_net_serve(void);
+
+void ch3rma_net_answer_late(struct ch3rma_return_path path, enum ch3rma_verdict verdict);
+
+/* Makes the next arrival end ch3rma_net_sleep. Serve once more afterwards. */
+ch3rma_status ch3rma_net_arm(void);
+
+/* ---- The agent's thread: call without the lock. ---- */
+
+/* Until an arrival after arming, a device event, an interrupt, or the timeout unless it is 0. */
+void ch3rma_net_sleep(uint64_t timeout_nanoseconds);
+void ch3rma_net_interrupt(void);
+
+/* ---- Counts ---- */
+
+struct ch3rma_net_counts {
+    uint64_t connections_made, connections_accepted;
+    uint64_t work_requests, doorbells;
+    uint64_t inline_bytes, bounced_bytes, zero_copy_bytes;
+};
+
+struct ch3rma_net_counts ch3rma_net_counts(void);
+
+#endif

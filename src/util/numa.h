@@ -1,0 +1,17 @@
+/* NUMA placement. Where the kernel denies a call, memory stays where it falls. */
+#ifndef CH3RMA_UTIL_NUMA_H
+#define CH3RMA_UTIL_NUMA_H
+
+#include <stddef.h>
+
+/* The node that this rank runs on, or -1 if that is unknown. */
+int ch3rma_numa_home(void);
+
+/* The firmware's relative distance; a large one if either node is unknown. */
+int ch3rma_numa_distance(int from, int to);
+
+/* Prefers the home node for the whole pages in the range that are not yet touched. Makes no
+ * system call on a machine with one node. */
+void ch3rma_numa_place(void *start, size_t bytes);
+
+#endif

@@ -1,0 +1,45 @@
+/* The CH3RMA_ environment variables. */
+#ifndef CH3RMA_UTIL_SETTINGS_H
+#define CH3RMA_UTIL_SETTINGS_H
+
+#include "util/status.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum ch3rma_transport { CH3RMA_TRANSPORT_AUTO, CH3RMA_TRANSPORT_VERBS };
+enum ch3rma_report { CH3RMA_REPORT_OFF, CH3RMA_REPORT_TEXT, CH3RMA_REPORT_JSON };
+
+enum { CH3RMA_DEVICE_NAME_BYTES = 64, CH3RMA_PATH_BYTES = 4096, CH3RMA_SHARED_SETTINGS = 4 };
+
+struct ch3rma_settings {
+    bool enable;
+    bool require;
+    enum ch3rma_transport transport;
+    bool cma;           /* use process_vm_readv and process_vm_writev where they are allowed */
+    bool userfaultfd;   /* watch memory, and so cache registrations, where that is allowed */
+    uint64_t pin_limit; /* bytes; 0 derives it from RLIMIT_MEMLOCK and physical memory */
+    char device[CH3RMA_DEVICE_NAME_BYTES]; /* empty picks the nearest */
+    int port;                              /* 0 picks one */
+    int gid_index;                         /* -1 picks by type */
+    int service_level;
+    int partition_key; /* 0 takes the port's first */
+    int traffic_class;
+    uint64_t timeout;     /* nanoseconds of silence after which a remote peer counts as lost */
+    uint64_t stall_after; /* nanoseconds; 0 never reports a stall */
+    enum ch3rma_report report;
+    char report_file[CH3RMA_PATH_BYTES];
+};
+
+extern struct ch3rma_settings ch3rma_settings;
+
+/* Reads the environment on the first call; every call returns the same status and message. A bad
+ * value is CH3RMA_ERR_ARG and leaves that setting at its default. A misspelt name is a warning,
+ * printed if `speak`. */
+ch3rma_status ch3rma_settings_load(bool speak);
+
+/* The settings that all ranks must share, by index below CH3RMA_SHARED_SETTINGS. */
+uint8_t ch3rma_shared_setting_value(int index);
+const char *ch3rma_shared_setting_name(int index);
+
+#endif
