@@ -1,0 +1,69 @@
+/* The RDMA ports of this node, and the choice among them. Needs no open device. */
+#ifndef CH3RMA_GEN2_PORT_H
+#define CH3RMA_GEN2_PORT_H
+
+#include "gen2/net.h"
+#include "util/settings.h"
+
+enum { CH3RMA_MAX_PORTS = 32, CH3RMA_PROBLEM_BYTES = 128, CH3RMA_GID_TEXT_BYTES = 46 };
+
+/* Best first. */
+enum ch3rma_link {
+    CH3RMA_LINK_INFINIBAND,
+    CH3RMA_LINK_ROCE_V2_IPV4,
+    CH3RMA_LINK_ROCE_V2_IPV6,
+    CH3RMA_LINK_ROCE_V2_LOCAL, /* a link-local IPv6 address */
+    CH3RMA_LINK_ROCE_V1,
+    CH3RMA_LINK_NONE,
+};
+
+struct ch3rma_port {
+    char device[CH3RMA_DEVICE_NAME_BYTES];
+    int number;                         /* from 1; 0 if the device could not be examined */
+    int numa_node;                      /* -1 if unknown */
+    char problem[CH3RMA_PROBLEM_BYTES]; /* empty if it is usable; if not, the rest may be unset */
+    enum ch3rma_link link;
+    int gid_index;
+    uint8_t gid[16];
+    uint16_t lid;
+    uint16_t partition_index;
+    uint32_t mtu_bytes;
+    uint32_t megabits; /* a second; 0 if unknown */
+    uint64_t subnet;   /* equal for ports that reach each other without a router */
+    uint64_t routed;   /* equal for ports that a router may join; 0 if none can */
+};
+
+struct ch3rma_ports {
+    size_t count;
+    struct ch3rma_port port[CH3RMA_MAX_PORTS];
+};
+
+/* Lists every port, usable or not, under the settings for the GID and the partition. Fails,
+ * saying why, only if there is no device at all. */
+ch3rma_status ch3rma_port_survey(struct ch3rma_ports *ports);
+
+/* What a choice depends on, besides the ports. */
+struct ch3rma_port_wish {
+    const char *device; /* empty for any */
+    int number;         /* 0 for any */
+    int home;           /* the rank's NUMA node */
+    int (*distance)(int from, int to);
+};
+
+/* From the settings and from where this rank runs. */
+struct ch3rma_port_wish ch3rma_port_wish(void);
+
+/* The fabrics of the eligible ports, best first, with 0 for "no more": subnets, then what routers
+ * may join. Fails, saying why, if no port is eligible. */
+ch3rma_status ch3rma_port_fabrics(const struct ch3rma_ports *ports,
+                                  const struct ch3rma_port_wish *wish,
+                                  uint64_t fabrics[CH3RMA_NET_FABRICS]);
+
+/* The nearest eligible port on the fabric, and of those the fastest; NULL if there is none. */
+const struct ch3rma_port *ch3rma_port_nearest(const struct ch3rma_ports *ports,
+                                              const struct ch3rma_port_wish *wish, uint64_t fabric);
+
+const char *ch3rma_link_name(enum ch3rma_link link);
+void ch3rma_gid_text(const uint8_t gid[16], char text[CH3RMA_GID_TEXT_BYTES]);
+
+#endif
