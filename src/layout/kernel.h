@@ -72,11 +72,12 @@ typedef void ch3rma_kernel(char *to, ptrdiff_t to_stride, const char *from, ptrd
 /* The same for exactly one element. */
 typedef void ch3rma_single_kernel(char *to, const char *from);
 
-/* NULL where MPI does not define the operation on the element. Ready when the library loads. */
+/* NULL where neither MPI nor MPICH defines the operation on the element, or the compiler has no
+ * such type. Ready when the library loads. */
 extern ch3rma_kernel *ch3rma_kernels[CH3RMA_OPS][CH3RMA_ELEMENTS];
 extern ch3rma_single_kernel *const ch3rma_single_kernels[CH3RMA_OPS][CH3RMA_ELEMENTS];
 
-/* The kernel of put and get. */
+/* The kernel of put and get. A block may overlap its source. */
 ch3rma_kernel ch3rma_copy_blocks;
 
 /* Whether MPI_Compare_and_swap takes it: integers, logicals and bytes. */

@@ -26,7 +26,7 @@ struct ch3rma_layout {
      * except for SHORT_INT, where each element's padding counts as data. */
     struct ch3rma_layout *whole;
     size_t references;
-    size_t run_count;
+    size_t run_count, run_capacity;
     struct ch3rma_run *runs;
 };
 
@@ -47,7 +47,7 @@ ch3rma_status ch3rma_layout_finish(struct ch3rma_layout *layout);
 void ch3rma_layout_hold(struct ch3rma_layout *layout);
 void ch3rma_layout_release(struct ch3rma_layout *layout);
 
-/* The bytes [low, high) that `count` items touch; false if that overflows. */
+/* The bytes [low, high) that `count` items touch; false if that, or their size, overflows. */
 bool ch3rma_layout_span(const struct ch3rma_layout *layout, uint64_t count, int64_t *low,
                         int64_t *high);
 

@@ -1,0 +1,240 @@
+#include "layout/cursor.h"
+
+/* Between two sides that both have short blocks, of different lengths, data goes through a stage:
+ * two kernel calls for many blocks cost less than one call for each. */
+enum { STAGE_BYTES = 4096, STAGED_BLOCK_BYTES = 64, STAGED_BLOCKS = 8 };
+
+static inline uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Unsigned, because the step past the last block or item may wrap. */
+static inline int64_t stepped(int64_t offset, uint64_t steps, int64_t stride)
+{
+    return (int64_t)((uint64_t)offset + steps * (uint64_t)stride);
+}
+
+static inline void start_run(struct ch3rma_cursor *cursor, char *base, struct ch3rma_run run)
+{
+    cursor->base = base;
+    cursor->layout = NULL;
+    cursor->items_left = 0;
+    cursor->item_offset = 0;
+    cursor->next_run = 0;
+    cursor->rest = run;
+    cursor->used = 0;
+}
+
+/* All the items as one run; false if they do not make one. */
+static inline bool join_items(const struct ch3rma_layout *layout, uint64_t items,
+                              struct ch3rma_run *run)
+{
+    if (layout->dense) {
+        const uint64_t bytes = layout->size * items;
+        *run = (struct ch3rma_run){.offset = layout->low, .length = bytes, .count = bytes > 0};
+        return true;
+    }
+    if (layout->run_count != 1)
+        return false;
+    *run = layout->runs[0];
+    if (run->count == 1)
+        run->stride = layout->extent;
+    else if (items != 1 && stepped(0, run->count, run->stride) != layout->extent)
+        return false;
+    run->count *= items;
+    return true;
+}
+
+void ch3rma_cursor_start(struct ch3rma_cursor *cursor, const struct ch3rma_buffer *buffer)
+{
+    struct ch3rma_run run = {0};
+    if (buffer->count == 0 || join_items(buffer->layout, buffer->count, &run)) {
+        start_run(cursor, buffer->base, run);
+    } else {
+        start_run(cursor, buffer->base, (struct ch3rma_run){0});
+        cursor->items_left = buffer->count;
+    }
+    cursor->layout = buffer->layout;
+}
+
+void ch3rma_cursor_start_block(struct ch3rma_cursor *cursor, char *base, uint64_t bytes)
+{
+    start_run(cursor, base, (struct ch3rma_run){.length = bytes, .count = bytes > 0});
+}
+
+/* Makes sure that `rest` has a block; false at the end. */
+static inline bool refill(struct ch3rma_cursor *cursor)
+{
+    if (cursor->rest.count > 0)
+        return true;
+    if (cursor->items_left == 0)
+        return false;
+    const struct ch3rma_layout *layout = cursor->layout;
+    cursor->rest = layout->runs[cursor->next_run];
+    cursor->rest.offset += cursor->item_offset;
+    if (++cursor->next_run == layout->run_count) {
+        cursor->next_run = 0;
+        cursor->items_left--;
+        cursor->item_offset = stepped(cursor->item_offset, 1, layout->extent);
+    }
+    return true;
+}
+
+static inline char *position(const struct ch3rma_cursor *cursor)
+{
+    return ch3rma_displace(cursor->base, cursor->rest.offset + (int64_t)cursor->used);
+}
+
+static inline uint64_t left_in_block(const struct ch3rma_cursor *cursor)
+{
+    return cursor->rest.length - cursor->used;
+}
+
+/* How many whole blocks lie next within `limit` bytes. Divides only if the run is cut short. */
+static inline uint64_t blocks_within(const struct ch3rma_cursor *cursor, uint64_t limit)
+{
+    const struct ch3rma_run *rest = &cursor->rest;
+    if (cursor->used > 0 || limit < rest->length)
+        return 0;
+    return rest->count * rest->length <= limit ? rest->count : limit / rest->length;
+}
+
+static inline void pass_blocks(struct ch3rma_cursor *cursor, uint64_t blocks)
+{
+    cursor->rest.offset = stepped(cursor->rest.offset, blocks, cursor->rest.stride);
+    cursor->rest.count -= blocks;
+}
+
+/* No further than the end of the block. */
+static inline void pass_bytes(struct ch3rma_cursor *cursor, uint64_t bytes)
+{
+    cursor->used += bytes;
+    if (cursor->used == cursor->rest.length) {
+        cursor->used = 0;
+        pass_blocks(cursor, 1);
+    }
+}
+
+__attribute__((always_inline)) static inline bool take(struct ch3rma_cursor *cursor, uint64_t limit,
+                                                       struct ch3rma_run *run)
+{
+    if (!refill(cursor))
+        return false;
+    const uint64_t blocks = blocks_within(cursor, limit);
+    run->offset = cursor->rest.offset + (int64_t)cursor->used;
+    run->stride = cursor->rest.stride;
+    if (blocks > 0) {
+        run->length = cursor->rest.length;
+        run->count = blocks;
+        pass_blocks(cursor, blocks);
+    } else {
+        run->length = smaller(left_in_block(cursor), limit);
+        run->count = 1;
+        pass_bytes(cursor, run->length);
+    }
+    return true;
+}
+
+bool ch3rma_cursor_next(struct ch3rma_cursor *cursor, uint64_t limit, struct ch3rma_run *run)
+{
+    return take(cursor, limit, run);
+}
+
+/* Passes whole items at once if the cursor is between two; returns the bytes still to pass. */
+static uint64_t skip_items(struct ch3rma_cursor *cursor, uint64_t bytes)
+{
+    if (cursor->rest.count > 0 || cursor->next_run > 0 || cursor->items_left == 0)
+        return bytes;
+    const uint64_t items = smaller(bytes / cursor->layout->size, cursor->items_left);
+    cursor->items_left -= items;
+    cursor->item_offset = stepped(cursor->item_offset, items, cursor->layout->extent);
+    return bytes - items * cursor->layout->size;
+}
+
+void ch3rma_cursor_skip(struct ch3rma_cursor *cursor, uint64_t bytes)
+{
+    struct ch3rma_run run;
+    bytes = skip_items(cursor, bytes);
+    while (bytes > 0 && take(cursor, bytes, &run))
+        bytes = skip_items(cursor, bytes - run.length * run.count);
+}
+
+void ch3rma_cursor_pack(struct ch3rma_cursor *from, char *to, uint64_t bytes, ch3rma_kernel *kernel)
+{
+    struct ch3rma_run run;
+    while (bytes > 0 && take(from, bytes, &run)) {
+        kernel(to, (ptrdiff_t)run.length, ch3rma_displace(from->base, run.offset), run.stride,
+               run.length, run.count);
+        to += run.length * run.count;
+        bytes -= run.length * run.count;
+    }
+}
+
+void ch3rma_cursor_unpack(struct ch3rma_cursor *to, const char *from, uint64_t bytes,
+                          ch3rma_kernel *kernel)
+{
+    struct ch3rma_run run;
+    while (bytes > 0 && take(to, bytes, &run)) {
+        kernel(ch3rma_displace(to->base, run.offset), run.stride, from, (ptrdiff_t)run.length,
+               run.length, run.count);
+        from += run.length * run.count;
+        bytes -= run.length * run.count;
+    }
+}
+
+static inline bool has_short_blocks(const struct ch3rma_cursor *cursor)
+{
+    return cursor->rest.length <= STAGED_BLOCK_BYTES && cursor->rest.count >= STAGED_BLOCKS;
+}
+
+/* Ends on a block of the destination or on the limit, so that it splits no element. */
+__attribute__((noinline)) static uint64_t move_through_stage(struct ch3rma_cursor *to,
+                                                             struct ch3rma_cursor *from,
+                                                             uint64_t limit, ch3rma_kernel *kernel)
+{
+    _Alignas(64) char stage[STAGE_BYTES];
+    const uint64_t blocks = smaller(to->rest.count, STAGE_BYTES / to->rest.length);
+    const uint64_t bytes = smaller(blocks * to->rest.length - to->used, limit);
+    ch3rma_cursor_pack(from, stage, bytes, ch3rma_copy_blocks);
+    ch3rma_cursor_unpack(to, stage, bytes, kernel);
+    return bytes;
+}
+
+/* Moves as much as one pairing of the two sides allows, and returns how much that was. */
+static inline uint64_t move_some(struct ch3rma_cursor *to, struct ch3rma_cursor *from,
+                                 uint64_t limit, ch3rma_kernel *kernel)
+{
+    char *destination = position(to);
+    char *source = position(from);
+    const uint64_t length = to->rest.length;
+    if (length == from->rest.length) {
+        const uint64_t blocks = smaller(blocks_within(to, limit), blocks_within(from, limit));
+        if (blocks > 0) {
+            kernel(destination, to->rest.stride, source, from->rest.stride, length, blocks);
+            pass_blocks(to, blocks);
+            pass_blocks(from, blocks);
+            return blocks * length;
+        }
+    }
+    if (has_short_blocks(to) && has_short_blocks(from))
+        return move_through_stage(to, from, limit, kernel);
+
+    /* The side with more left in its block is a plain buffer to the other. */
+    const bool source_is_longer = left_in_block(from) >= left_in_block(to);
+    struct ch3rma_cursor *longer = source_is_longer ? from : to;
+    const uint64_t bytes = smaller(left_in_block(longer), limit);
+    pass_bytes(longer, bytes);
+    if (source_is_longer)
+        ch3rma_cursor_unpack(to, source, bytes, kernel);
+    else
+        ch3rma_cursor_pack(from, destination, bytes, kernel);
+    return bytes;
+}
+
+void ch3rma_cursor_transfer(struct ch3rma_cursor *to, struct ch3rma_cursor *from, uint64_t bytes,
+                            ch3rma_kernel *kernel)
+{
+    while (bytes > 0 && refill(to) && refill(from))
+        bytes -= move_some(to, from, bytes, kernel);
+}

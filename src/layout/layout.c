@@ -1,0 +1,169 @@
+/* Builds layouts. Until it is finished, a layout's last run is one open block, which may still
+ * grow; only when the next block does not touch it can it join the stride of the run before. */
+#include "layout/layout.h"
+
+#include "layout/cursor.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { SHORT_INT_DATA_BYTES = sizeof(short) + sizeof(int) };
+
+ch3rma_status ch3rma_layout_begin(enum ch3rma_element element, int64_t extent,
+                                  struct ch3rma_layout **layout)
+{
+    struct ch3rma_layout *made = malloc(sizeof *made);
+    if (!made)
+        return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "no memory to describe a datatype");
+    *made = (struct ch3rma_layout){
+        .extent = extent, .element = element, .whole = made, .references = 1};
+    *layout = made;
+    return CH3RMA_OK;
+}
+
+static int64_t last_block_offset(const struct ch3rma_run *run)
+{
+    return run->offset + (int64_t)(run->count - 1) * run->stride;
+}
+
+static void close_block(struct ch3rma_layout *layout)
+{
+    if (layout->run_count < 2)
+        return;
+    const struct ch3rma_run *block = &layout->runs[layout->run_count - 1];
+    struct ch3rma_run *run = &layout->runs[layout->run_count - 2];
+    const int64_t stride = block->offset - last_block_offset(run);
+    if (block->length != run->length || (run->count > 1 && stride != run->stride))
+        return;
+    run->stride = stride;
+    run->count++;
+    layout->run_count--;
+}
+
+static ch3rma_status open_block(struct ch3rma_layout *layout, int64_t offset, uint64_t length)
+{
+    if (layout->run_count == layout->run_capacity) {
+        const size_t capacity = 2 * layout->run_capacity + 1;
+        struct ch3rma_run *runs = reallocarray(layout->runs, capacity, sizeof *runs);
+        if (!runs)
+            return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM,
+                               "no memory to describe a datatype of over %" PRIu64 " blocks",
+                               layout->blocks);
+        layout->runs = runs;
+        layout->run_capacity = capacity;
+    }
+    layout->runs[layout->run_count++] =
+        (struct ch3rma_run){.offset = offset, .length = length, .count = 1};
+    layout->blocks++;
+    return CH3RMA_OK;
+}
+
+/* False unless the size, and the distance between any two bytes, still fit an int64_t. */
+static bool widen_bounds(struct ch3rma_layout *layout, int64_t offset, uint64_t length)
+{
+    int64_t end = 0;
+    int64_t size = 0;
+    int64_t width = 0;
+    if (__builtin_add_overflow(offset, length, &end) ||
+        __builtin_add_overflow(layout->size, length, &size))
+        return false;
+    if (layout->size == 0 || offset < layout->low)
+        layout->low = offset;
+    if (layout->size == 0 || end > layout->high)
+        layout->high = end;
+    layout->size = (uint64_t)size;
+    return !__builtin_sub_overflow(layout->high, layout->low, &width);
+}
+
+ch3rma_status ch3rma_layout_add(struct ch3rma_layout *layout, int64_t offset, uint64_t length)
+{
+    if (length == 0)
+        return CH3RMA_OK;
+    if (!widen_bounds(layout, offset, length))
+        return CH3RMA_FAIL(CH3RMA_ERR_TYPE,
+                           "a datatype's block of %" PRIu64 " bytes at offset %" PRId64
+                           " takes it beyond 64-bit addresses",
+                           length, offset);
+    if (layout->run_count > 0) {
+        struct ch3rma_run *open = &layout->runs[layout->run_count - 1];
+        if (open->offset + (int64_t)open->length == offset) {
+            open->length += length;
+            return CH3RMA_OK;
+        }
+        close_block(layout);
+    }
+    return open_block(layout, offset, length);
+}
+
+static void seal(struct ch3rma_layout *layout)
+{
+    close_block(layout);
+    layout->dense =
+        layout->blocks == 0 || (layout->blocks == 1 && layout->extent == (int64_t)layout->size);
+}
+
+/* Every element starts at its short, so it is enough to find each sixth byte of the data. */
+static ch3rma_status add_short_int_view(struct ch3rma_layout *layout)
+{
+    if (layout->size % SHORT_INT_DATA_BYTES != 0)
+        return CH3RMA_FAIL(CH3RMA_ERR_TYPE, "%" PRIu64 " bytes are no whole number of %s",
+                           layout->size, "MPI_SHORT_INT");
+    ch3rma_status status = ch3rma_layout_begin(layout->element, layout->extent, &layout->whole);
+    if (status != CH3RMA_OK)
+        return status;
+    struct ch3rma_cursor cursor;
+    struct ch3rma_run first_byte;
+    ch3rma_cursor_start(&cursor, &(struct ch3rma_buffer){.count = 1, .layout = layout});
+    while (ch3rma_cursor_next(&cursor, 1, &first_byte)) {
+        status = ch3rma_layout_add(layout->whole, first_byte.offset,
+                                   ch3rma_element_bytes[CH3RMA_ELEMENT_SHORT_INT]);
+        if (status != CH3RMA_OK)
+            return status;
+        ch3rma_cursor_skip(&cursor, SHORT_INT_DATA_BYTES - 1);
+    }
+    seal(layout->whole);
+    return CH3RMA_OK;
+}
+
+ch3rma_status ch3rma_layout_finish(struct ch3rma_layout *layout)
+{
+    seal(layout);
+    return layout->element == CH3RMA_ELEMENT_SHORT_INT ? add_short_int_view(layout) : CH3RMA_OK;
+}
+
+void ch3rma_layout_hold(struct ch3rma_layout *layout)
+{
+    layout->references++;
+}
+
+/* Returns the separate view that a freed layout held, if any. */
+static struct ch3rma_layout *drop_reference(struct ch3rma_layout *layout)
+{
+    if (--layout->references > 0)
+        return NULL;
+    struct ch3rma_layout *view = layout->whole == layout ? NULL : layout->whole;
+    free(layout->runs);
+    free(layout);
+    return view;
+}
+
+void ch3rma_layout_release(struct ch3rma_layout *layout)
+{
+    while (layout)
+        layout = drop_reference(layout);
+}
+
+bool ch3rma_layout_span(const struct ch3rma_layout *layout, uint64_t count, int64_t *low,
+                        int64_t *high)
+{
+    if (count == 0 || layout->size == 0) {
+        *low = *high = 0;
+        return true;
+    }
+    int64_t bytes = 0;
+    int64_t last_item = 0;
+    return !__builtin_mul_overflow(count, layout->size, &bytes) &&
+           !__builtin_mul_overflow(count - 1, layout->extent, &last_item) &&
+           !__builtin_add_overflow(layout->low, last_item < 0 ? last_item : 0, low) &&
+           !__builtin_add_overflow(layout->high, last_item > 0 ? last_item : 0, high);
+}

@@ -1,0 +1,20 @@
+#include "layout/vector.h"
+
+#ifdef __x86_64__
+#define VECTOR_BYTES 32
+#define VECTOR_TARGET __attribute__((target("avx2")))
+#include "layout/vector_loops.h"
+#endif
+
+bool ch3rma_install_avx2_kernels(ch3rma_kernel *table[CH3RMA_OPS][CH3RMA_ELEMENTS])
+{
+#ifdef __x86_64__
+    __builtin_cpu_init(); /* the caller may be a constructor that runs before the compiler's own */
+    if (__builtin_cpu_supports("avx2")) {
+        install_vector_kernels(table);
+        return true;
+    }
+#endif
+    (void)table;
+    return false;
+}
