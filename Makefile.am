@@ -1,0 +1,58 @@
+## maint/build drives this file. Lists of sources come from sources.am, which maint/bootstrap
+## writes; a folder with rules of its own keeps them in a local.am.
+
+DEFS =
+DEFAULT_INCLUDES =
+ARFLAGS = cr
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/test
+AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -pthread -Wall -Wextra $(EXTRA_CFLAGS)
+engine_libs = -libverbs -lnuma -lm
+
+noinst_LIBRARIES = libch3rma.a
+libch3rma_a_SOURCES = $(engine_sources)
+EXTRA_libch3rma_a_DEPENDENCIES = $(srcdir)/sources.am
+
+bin_PROGRAMS = ch3rma-info
+ch3rma_info_SOURCES = $(info_sources)
+ch3rma_info_LDADD = libch3rma.a $(engine_libs)
+dist_bin_SCRIPTS = tools/ch3rma-run
+dist_man_MANS = $(manual_pages)
+exampledir = $(pkgdatadir)/examples
+dist_example_DATA = examples/halo.c examples/counter.c examples/example.h
+
+check_PROGRAMS = $(unit_tests)
+TESTS = $(unit_tests)
+LDADD = libch3rma.a $(engine_libs) $(CHECK_LIBS)
+EXTRA_PROGRAMS =
+CLEANFILES = $(EXTRA_PROGRAMS)
+
+if WITH_MPICH
+noinst_LIBRARIES += libadapter.a
+libadapter_a_SOURCES = $(adapter_sources)
+libadapter_a_CPPFLAGS = $(AM_CPPFLAGS) @$(MPICH)/cflags
+EXTRA_libadapter_a_DEPENDENCIES = $(srcdir)/sources.am
+
+## Every __wrap_X that the adapter defines takes the place of the host's X.
+libmpi.so.12: libadapter.a libch3rma.a
+	$(AM_V_GEN)$(CC) -shared $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ -Wl,-soname,$@ -Wl,-z,defs \
+		`$(NM) --defined-only libadapter.a | sed -n 's/.* T __wrap_/-Wl,--wrap=/p'` \
+		-Wl,--whole-archive libadapter.a @$(MPICH)/objects -Wl,--no-whole-archive \
+		libch3rma.a $(engine_libs) @$(MPICH)/libs
+CLEANFILES += libmpi.so.12
+all-local: libmpi.so.12
+
+install-exec-local: libmpi.so.12
+	DESTDIR='$(DESTDIR)' $(srcdir)/maint/relocate $(MPICH) '$(DESTDIR)$(prefix)' libmpi.so.12 \
+		'$(filter -fsanitize% --coverage,$(EXTRA_CFLAGS))'
+endif
+AUTOMAKE_OPTIONS = -Wno-portability
+
+EXTRA_DIST = .ci .clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md \
+	bench docs examples maint src test tools
+
+## EXTRA_DIST also finds these folders' namesakes in a build folder.
+dist-hook:
+	find $(distdir) \( -name .deps -o -name .dirstamp -o -name __pycache__ -o -name '*.o' \) \
+		-prune -exec rm -rf {} +
+
+include $(srcdir)/sources.am

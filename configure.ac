@@ -1,0 +1,27 @@
+AC_INIT([ch3rma], [1.0.0])
+AC_CONFIG_SRCDIR([src/ch3/rma/engine.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AM_INIT_AUTOMAKE([foreign subdir-objects no-define tar-ustar])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AM_PROG_AR
+AC_PROG_RANLIB
+AC_CHECK_TOOL([NM], [nm])
+
+AC_CHECK_HEADER([infiniband/verbs.h], [], [AC_MSG_ERROR([libibverbs and its headers are needed])])
+AC_CHECK_HEADER([numa.h], [], [AC_MSG_ERROR([libnuma and its headers are needed])])
+PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([the unit tests need Check])])
+
+AC_ARG_VAR([EXTRA_CFLAGS], [more flags for compiling and linking, such as a sanitizer's])
+AC_ARG_WITH([mpich],
+    [AS_HELP_STRING([--with-mpich=DIR], [join the engine to the MPICH that maint/host built in DIR])],
+    [], [with_mpich=no])
+AS_IF([test "$with_mpich" != no && test ! -f "$with_mpich/ready"],
+    [AC_MSG_ERROR([--with-mpich wants the folder that maint/host prints])])
+AC_SUBST([MPICH], [$with_mpich])
+AM_CONDITIONAL([WITH_MPICH], [test "$with_mpich" != no])
+
+dnl The engine also builds inside its hosts' trees, so it takes no definitions from configure.
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
