@@ -7,11 +7,16 @@
 /* The node that this rank runs on, or -1 if that is unknown. */
 int ch3rma_numa_home(void);
 
-/* The firmware's relative distance; a large one if either node is unknown. */
+/* One more than the highest node; 0 if that is unknown. */
+int ch3rma_numa_nodes(void);
+
+enum { CH3RMA_NUMA_FAR = 255 };
+
+/* The firmware's relative distance; CH3RMA_NUMA_FAR if either node is unknown. */
 int ch3rma_numa_distance(int from, int to);
 
 /* Prefers the home node for the whole pages in the range that are not yet touched. Makes no
- * system call on a machine with one node. */
+ * system call on a machine with one node, or where the user has set a memory policy. */
 void ch3rma_numa_place(void *start, size_t bytes);
 
 #endif

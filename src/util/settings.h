@@ -31,12 +31,20 @@ struct ch3rma_settings {
     char report_file[CH3RMA_PATH_BYTES];
 };
 
-extern struct ch3rma_settings ch3rma_settings;
+extern struct ch3rma_settings ch3rma_settings; /* the defaults, until they are loaded */
 
 /* Reads the environment on the first call; every call returns the same status and message. A bad
  * value is CH3RMA_ERR_ARG and leaves that setting at its default. A misspelt name is a warning,
  * printed if `speak`. */
 ch3rma_status ch3rma_settings_load(bool speak);
+
+enum ch3rma_complaint { CH3RMA_UNKNOWN_NAME, CH3RMA_BAD_VALUE };
+typedef void ch3rma_complaint_handler(void *context, enum ch3rma_complaint kind,
+                                      const char *message);
+
+/* Fills in `settings` from NAME=VALUE entries that end with NULL, and touches nothing else. */
+void ch3rma_settings_parse(char *const *environment, struct ch3rma_settings *settings,
+                           ch3rma_complaint_handler *complain, void *context);
 
 /* The settings that all ranks must share, by index below CH3RMA_SHARED_SETTINGS. */
 uint8_t ch3rma_shared_setting_value(int index);

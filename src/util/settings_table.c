@@ -1,0 +1,256 @@
+#include "util/settings_table.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define FIELD(name) offsetof(struct ch3rma_settings, name)
+#define UNLIMITED_BYTES (UINT64_C(1) << 62)
+#define DAY (86400 * CH3RMA_SECOND)
+#define JSON_SUFFIX ".json"
+
+enum { LAST_PORT = 255, NEAR_MISS_EDITS = 2 };
+
+struct reading {
+    const struct ch3rma_setting *setting;
+    const char *text;
+    struct ch3rma_settings *settings;
+    void *field;
+    struct ch3rma_suggestion *nearest;
+};
+
+struct showing {
+    const struct ch3rma_setting *setting;
+    const struct ch3rma_settings *settings;
+    const void *field;
+    char *text; /* CH3RMA_PATH_BYTES */
+};
+
+struct ch3rma_setting_type {
+    bool (*read)(struct reading reading);
+    void (*show)(struct showing showing);
+};
+
+static bool read_named(struct reading reading, uint64_t *value)
+{
+    return reading.setting->words &&
+           ch3rma_read_word(reading.text, reading.setting->words, value, reading.nearest);
+}
+
+static bool show_named(struct showing showing, uint64_t value)
+{
+    for (const struct ch3rma_word *word = showing.setting->words; word && word->text; word++)
+        if (word->value == value)
+            return snprintf(showing.text, CH3RMA_PATH_BYTES, "%s", word->text) > 0;
+    return false;
+}
+
+static bool read_switch(struct reading reading)
+{
+    uint64_t value = 0;
+    if (!read_named(reading, &value))
+        return false;
+    *(bool *)reading.field = value != 0;
+    return true;
+}
+
+static void show_switch(struct showing showing)
+{
+    (void)show_named(showing, *(const bool *)showing.field);
+}
+
+static bool read_transport(struct reading reading)
+{
+    uint64_t value = 0;
+    if (!read_named(reading, &value))
+        return false;
+    reading.settings->transport = (enum ch3rma_transport)value;
+    return true;
+}
+
+static void show_transport(struct showing showing)
+{
+    (void)show_named(showing, showing.settings->transport);
+}
+
+static bool read_integer(struct reading reading)
+{
+    uint64_t value = 0;
+    if (!read_named(reading, &value))
+        return ch3rma_read_integer(reading.text, (int)reading.setting->least,
+                                   (int)reading.setting->most, reading.field, reading.nearest);
+    *(int *)reading.field = (int)value;
+    return true;
+}
+
+static void show_integer(struct showing showing)
+{
+    const int value = *(const int *)showing.field;
+    if (!show_named(showing, (uint64_t)value))
+        (void)snprintf(showing.text, CH3RMA_PATH_BYTES,
+                       showing.setting->most > UINT8_MAX ? "0x%x" : "%d", value);
+}
+
+static bool read_quantity(struct reading reading)
+{
+    if (read_named(reading, reading.field))
+        return true;
+    if (strpbrk(reading.text, "0123456789"))
+        reading.nearest->text[0] = '\0'; /* no word is near a number */
+    return ch3rma_read_quantity(reading.text, reading.setting->units, reading.setting->least,
+                                reading.setting->most, reading.field, reading.nearest);
+}
+
+static void show_quantity(struct showing showing)
+{
+    const uint64_t value = *(const uint64_t *)showing.field;
+    if (!show_named(showing, value))
+        ch3rma_show_quantity(value, showing.setting->units, showing.text, CH3RMA_PATH_BYTES);
+}
+
+static bool read_device(struct reading reading)
+{
+    size_t length = strcspn(reading.text, ":,; \t\r\n\"'");
+    if (length == 0 || length >= CH3RMA_DEVICE_NAME_BYTES)
+        return false;
+    const char *rest = reading.text + length + strspn(reading.text + length, " \t");
+    struct ch3rma_suggestion near_port = {"1"};
+    int port = 0;
+    if (*rest &&
+        (*rest != ':' || !ch3rma_read_integer(rest + 1, 1, LAST_PORT, &port, &near_port))) {
+        (void)snprintf(reading.nearest->text, sizeof reading.nearest->text, "%.*s:%.4s",
+                       (int)length, reading.text, near_port.text);
+        return false;
+    }
+    if (ch3rma_same_word(reading.text, "auto"))
+        length = 0;
+    (void)snprintf(reading.settings->device, sizeof reading.settings->device, "%.*s", (int)length,
+                   reading.text);
+    reading.settings->port = port;
+    return true;
+}
+
+static void show_device(struct showing showing)
+{
+    const struct ch3rma_settings *settings = showing.settings;
+    const char *name = settings->device[0] ? settings->device : "auto";
+    if (settings->port > 0)
+        (void)snprintf(showing.text, CH3RMA_PATH_BYTES, "%s:%d", name, settings->port);
+    else
+        (void)snprintf(showing.text, CH3RMA_PATH_BYTES, "%s", name);
+}
+
+static void suggest_report_file(struct reading reading)
+{
+    const char *extension = strrchr(reading.text, '.');
+    size_t stem = strlen(reading.text);
+    if (extension && !strchr(extension, '/'))
+        stem = (size_t)(extension - reading.text);
+    if (ch3rma_edit_distance(reading.text, "json") <= 1)
+        (void)snprintf(reading.nearest->text, sizeof reading.nearest->text, "report" JSON_SUFFIX);
+    else if (ch3rma_edit_distance(reading.text, reading.nearest->text) <= NEAR_MISS_EDITS)
+        return;
+    else if (stem + sizeof JSON_SUFFIX <= sizeof reading.nearest->text)
+        (void)snprintf(reading.nearest->text, sizeof reading.nearest->text, "%.*s" JSON_SUFFIX,
+                       (int)stem, reading.text);
+    else
+        reading.nearest->text[0] = '\0';
+}
+
+static bool read_report(struct reading reading)
+{
+    const char *extension = strrchr(reading.text, '.');
+    const size_t length = strlen(reading.text);
+    if (extension && ch3rma_same_word(extension, JSON_SUFFIX) && length < CH3RMA_PATH_BYTES) {
+        reading.settings->report = CH3RMA_REPORT_JSON;
+        memcpy(reading.settings->report_file, reading.text, length + 1);
+        return true;
+    }
+    uint64_t wanted = 1;
+    if (!ch3rma_same_word(reading.text, "text") && !read_named(reading, &wanted)) {
+        suggest_report_file(reading);
+        return false;
+    }
+    reading.settings->report = wanted ? CH3RMA_REPORT_TEXT : CH3RMA_REPORT_OFF;
+    reading.settings->report_file[0] = '\0';
+    return true;
+}
+
+static void show_report(struct showing showing)
+{
+    if (showing.settings->report == CH3RMA_REPORT_JSON)
+        (void)snprintf(showing.text, CH3RMA_PATH_BYTES, "%s", showing.settings->report_file);
+    else
+        (void)show_named(showing, showing.settings->report == CH3RMA_REPORT_TEXT);
+}
+
+static const struct ch3rma_setting_type switch_type = {read_switch, show_switch};
+static const struct ch3rma_setting_type transport_type = {read_transport, show_transport};
+static const struct ch3rma_setting_type integer_type = {read_integer, show_integer};
+static const struct ch3rma_setting_type quantity_type = {read_quantity, show_quantity};
+static const struct ch3rma_setting_type device_type = {read_device, show_device};
+static const struct ch3rma_setting_type report_type = {read_report, show_report};
+
+static const struct ch3rma_word transports[] = {
+    {"auto", CH3RMA_TRANSPORT_AUTO}, {"verbs", CH3RMA_TRANSPORT_VERBS}, {NULL, 0}};
+static const struct ch3rma_word pin_limits[] = {
+    {"auto", 0}, {"unlimited", UNLIMITED_BYTES}, {NULL, 0}};
+static const struct ch3rma_word any_gid[] = {{"auto", (uint64_t)-1}, {NULL, 0}};
+static const struct ch3rma_word first_partition[] = {{"auto", 0}, {NULL, 0}};
+static const struct ch3rma_word never[] = {
+    {"off", 0}, {"no", 0}, {"false", 0}, {"never", 0}, {NULL, 0}};
+
+/* clang-format off */
+#define SWITCH(name) "yes or no", .type = &switch_type, FIELD(name), ch3rma_switch_words
+
+const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT] = {
+    {"CH3RMA_ENABLE", SWITCH(enable),
+     .purpose = "With no, every window goes to stock CH3."},
+    {"CH3RMA_REQUIRE", SWITCH(require),
+     .purpose = "With yes, a window that would fall back to stock CH3 is an error."},
+    {"CH3RMA_TRANSPORT", "auto or verbs", .type = &transport_type, .words = transports,
+     .purpose = "With verbs, every other rank counts as remote, except in a shared window."},
+    {"CH3RMA_REPORT", "yes, no, or a file name that ends in .json", .type = &report_type,
+     .words = ch3rma_switch_words,
+     .purpose = "At MPI_Finalize, prints a summary for the job, or writes each rank's figures."},
+    {"CH3RMA_STALL_SECONDS", "off, or a time up to 24h", .type = &quantity_type,
+     FIELD(stall_after), never, ch3rma_time_units, .most = DAY,
+     .purpose = "A rank that has waited this long says what it waits for."},
+    {"CH3RMA_TIMEOUT", "a time from 1ms to 24h", .type = &quantity_type, FIELD(timeout),
+     .units = ch3rma_time_units, .least = CH3RMA_MILLISECOND, .most = DAY,
+     .purpose = "A remote rank that does not answer for this long counts as lost."},
+    {"CH3RMA_CMA", SWITCH(cma),
+     .purpose = "Allows cross-memory attach between the ranks of a node."},
+    {"CH3RMA_USERFAULTFD", SWITCH(userfaultfd),
+     .purpose = "Allows memory to be watched, without which no registration is cached."},
+    {"CH3RMA_PIN_LIMIT", "auto, unlimited, or a size such as 512M", .type = &quantity_type,
+     FIELD(pin_limit), pin_limits, ch3rma_size_units, .least = 1, .most = UNLIMITED_BYTES,
+     .purpose = "The most that a rank pins; auto follows the memlock limit and physical memory."},
+    {"CH3RMA_DEVICE", "auto, or one name[:port] such as mlx5_0:1", .type = &device_type,
+     .purpose = "The RDMA port; auto takes the active one nearest to the rank."},
+    {"CH3RMA_GID_INDEX", "auto, or 0 to 255", .type = &integer_type, FIELD(gid_index), any_gid,
+     .most = UINT8_MAX, .purpose = "The entry of the port's GID table; auto chooses by type."},
+    {"CH3RMA_SERVICE_LEVEL", "0 to 15", .type = &integer_type, FIELD(service_level), .most = 15,
+     .purpose = "The InfiniBand service level."},
+    {"CH3RMA_PARTITION_KEY", "auto, or 0x1 to 0xffff", .type = &integer_type, FIELD(partition_key),
+     first_partition, .most = UINT16_MAX,
+     .purpose = "The InfiniBand partition; auto takes the port's first."},
+    {"CH3RMA_TRAFFIC_CLASS", "0 to 255", .type = &integer_type, FIELD(traffic_class),
+     .most = UINT8_MAX, .purpose = "The traffic class of routed packets: on RoCE, DSCP times 4."},
+};
+/* clang-format on */
+
+bool ch3rma_setting_read(const struct ch3rma_setting *setting, const char *text,
+                         struct ch3rma_settings *settings, struct ch3rma_suggestion *nearest)
+{
+    nearest->text[0] = '\0';
+    return setting->type->read(
+        (struct reading){setting, text, settings, (char *)settings + setting->field, nearest});
+}
+
+void ch3rma_setting_show(const struct ch3rma_setting *setting,
+                         const struct ch3rma_settings *settings, char text[CH3RMA_PATH_BYTES])
+{
+    text[0] = '\0';
+    setting->type->show(
+        (struct showing){setting, settings, (const char *)settings + setting->field, text});
+}

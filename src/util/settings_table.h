@@ -1,0 +1,39 @@
+/* The one description of every setting, for the parser, ch3rma-info and the manual. */
+#ifndef CH3RMA_UTIL_SETTINGS_TABLE_H
+#define CH3RMA_UTIL_SETTINGS_TABLE_H
+
+#include "util/clock.h"
+#include "util/settings.h"
+#include "util/settings_values.h"
+
+#define CH3RMA_DEFAULT_SETTINGS                                                                    \
+    {                                                                                              \
+        .enable = true, .cma = true, .userfaultfd = true, .gid_index = -1,                         \
+        .timeout = 30 * CH3RMA_SECOND                                                              \
+    }
+
+struct ch3rma_setting {
+    const char *name;
+    const char *takes; /* completes "It takes ..." */
+    const char *purpose;
+    const struct ch3rma_setting_type *type;
+    size_t field;                    /* its offset in struct ch3rma_settings */
+    const struct ch3rma_word *words; /* values that have a name, or NULL */
+    const struct ch3rma_word *units; /* of a quantity */
+    uint64_t least, most;            /* of a number */
+};
+
+enum { CH3RMA_SETTING_COUNT = 14 };
+
+/* The first CH3RMA_SHARED_SETTINGS are those that all ranks must share. */
+extern const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT];
+
+/* As the readers of settings_values.h. */
+bool ch3rma_setting_read(const struct ch3rma_setting *setting, const char *text,
+                         struct ch3rma_settings *settings, struct ch3rma_suggestion *nearest);
+
+/* Text that reads back as the same value. */
+void ch3rma_setting_show(const struct ch3rma_setting *setting,
+                         const struct ch3rma_settings *settings, char text[CH3RMA_PATH_BYTES]);
+
+#endif
