@@ -40,21 +40,38 @@ struct ch3rma_pin;
 /* CH3RMA_PIN_LIMIT, or its default. Needs no open cache. */
 uint64_t ch3rma_dreg_limit(void);
 
+/* Whether the kernel lets this process watch its memory, and if not, why. Needs no open cache and
+ * ignores CH3RMA_USERFAULTFD. */
+ch3rma_status ch3rma_dreg_probe_watcher(void);
+
+/* Goes on without a cache where memory cannot be watched. Closing releases every pin. */
 ch3rma_status ch3rma_dreg_open(const struct ch3rma_registrar *registrar);
 void ch3rma_dreg_close(void);
 
 /* Pins a buffer for one transfer, from the cache if it can. NULL means: copy instead. */
 struct ch3rma_pin *ch3rma_dreg_acquire(const void *start, size_t bytes, enum ch3rma_access access);
 
-/* Pins exactly these bytes, outside the cache, until they are released. */
+/* Pins exactly these bytes, outside the cache, until they are released. For memory that the engine
+ * cannot do without: it may use all of the limit. */
 ch3rma_status ch3rma_dreg_pin_exact(void *start, size_t bytes, enum ch3rma_access access,
                                     struct ch3rma_pin **pin);
+
+/* The same with remote access, for memory that the agent can serve instead. Like a transfer's
+ * buffer, it leaves part of the limit for connections and control blocks still to come. */
+ch3rma_status ch3rma_dreg_pin_window(void *start, size_t bytes, struct ch3rma_pin **pin);
 
 /* After the last completion that uses it. An exact pin's keys are dead on return. */
 void ch3rma_dreg_release(struct ch3rma_pin *pin);
 
 uint32_t ch3rma_pin_local_key(const struct ch3rma_pin *pin);
 uint32_t ch3rma_pin_remote_key(const struct ch3rma_pin *pin);
+
+/* A shared mapping is not cached, since its pages can be removed unseen through the file or by
+ * another process. This promises that these pages are only ever removed by this process, with
+ * madvise or munmap on these very addresses. Vouched ranges do not overlap. Neither call needs an
+ * open cache; if there is no memory to note the promise, the range merely stays uncached. */
+void ch3rma_dreg_vouch(const void *start, size_t bytes);
+void ch3rma_dreg_unvouch(const void *start, size_t bytes);
 
 /* All zero if the cache was never open. */
 struct ch3rma_dreg_counts ch3rma_dreg_counts(void);

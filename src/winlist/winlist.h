@@ -17,7 +17,7 @@ struct ch3rma_winlist_entry;
 
 ch3rma_status ch3rma_winlist_add(void *window, struct ch3rma_winlist_entry **entry);
 
-/* Grants peers access to exactly these bytes. */
+/* Grants peers access to exactly these bytes. Asking again gives the same key; no bytes give 0. */
 ch3rma_status ch3rma_winlist_pin(struct ch3rma_winlist_entry *entry, enum ch3rma_pin_role role,
                                  void *start, size_t bytes, uint32_t *remote_key);
 

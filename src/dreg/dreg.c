@@ -1,0 +1,329 @@
+/* The cache: which requests hit, which are merged, and which stay outside it. */
+#include "dreg/dreg.h"
+
+#include "dreg/cost.h"
+#include "dreg/pins.h"
+#include "dreg/watcher.h"
+#include "util/clock.h"
+#include "util/settings.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { CACHED_ACCESSES = CH3RMA_ACCESS_LOCAL + 1 };
+
+/* The lock covers all of src/dreg but the watcher's thread, which never takes it. It is held from
+ * watching a range until the range is in its tree, so no event can slip between the two. */
+static struct {
+    pthread_mutex_t lock;
+    bool open;
+    struct ch3rma_span_tree trees[CACHED_ACCESSES]; /* apart, as read-only pages refuse LOCAL */
+    struct ch3rma_span_tree vouched;
+    struct ch3rma_dreg_counts counts;
+} cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void lock(void)
+{
+    (void)pthread_mutex_lock(&cache.lock); /* a default mutex cannot fail */
+}
+
+static void unlock(void)
+{
+    (void)pthread_mutex_unlock(&cache.lock);
+}
+
+static struct ch3rma_pin *pin_of(struct ch3rma_span *member)
+{
+    return (struct ch3rma_pin *)member;
+}
+
+static void invalidate(struct ch3rma_pin *pin)
+{
+    cache.counts.invalidations++;
+    ch3rma_pin_retire(pin);
+}
+
+static void forget(struct ch3rma_span replaced)
+{
+    for (int access = 0; access < CACHED_ACCESSES; access++) {
+        struct ch3rma_span *member = NULL;
+        while ((member = ch3rma_span_tree_overlapping(&cache.trees[access], replaced)))
+            invalidate(pin_of(member));
+    }
+}
+
+/* ---- Hits ---- */
+
+static struct ch3rma_pin *find_covering(struct ch3rma_span pages, enum ch3rma_access access)
+{
+    struct ch3rma_span *member = ch3rma_span_tree_covering(&cache.trees[access], pages);
+    if (!member && access == CH3RMA_ACCESS_SOURCE)
+        member = ch3rma_span_tree_covering(&cache.trees[CH3RMA_ACCESS_LOCAL], pages);
+    return pin_of(member);
+}
+
+/* An unmap is reported only after its range is gone, and the caller may have mapped that range
+ * anew. So the kernel is asked first whether every event has been read, and they are drained after
+ * that. On INTACT the pin is held. */
+static enum ch3rma_watch_state confirm(struct ch3rma_pin *pin, struct ch3rma_span pages)
+{
+    ch3rma_pin_hold(pin);
+    enum ch3rma_watch_state state = ch3rma_watcher_verify(pages, &pin->seams);
+    ch3rma_watcher_drain();
+    if (!pin->tree)
+        state = CH3RMA_WATCH_LOST;
+    else if (state == CH3RMA_WATCH_LOST)
+        invalidate(pin);
+    if (state != CH3RMA_WATCH_INTACT)
+        ch3rma_pin_drop(pin);
+    return state;
+}
+
+/* LOST means that no entry covers these pages. */
+static enum ch3rma_watch_state look_up(struct ch3rma_span pages, enum ch3rma_access access,
+                                       struct ch3rma_pin **pin)
+{
+    enum ch3rma_watch_state state = CH3RMA_WATCH_LOST;
+    while (state == CH3RMA_WATCH_LOST && (*pin = find_covering(pages, access)))
+        state = confirm(*pin, pages);
+    return state;
+}
+
+/* ---- Misses ---- */
+
+/* Takes in a neighbour on each side, if it adds no more than the request's own size. With no such
+ * bound, a pass over an array in unaligned pieces would register a quadratic number of bytes. */
+static struct ch3rma_span merge_overlaps(const struct ch3rma_span_tree *tree,
+                                         struct ch3rma_span pages)
+{
+    const size_t bytes = ch3rma_span_bytes(pages);
+    const struct ch3rma_span reach = {pages.start > bytes ? pages.start - bytes : 0,
+                                      pages.end + bytes};
+    const struct ch3rma_span *below =
+        ch3rma_span_tree_between(tree, (struct ch3rma_span){pages.start, pages.start + 1}, reach);
+    const struct ch3rma_span *above =
+        ch3rma_span_tree_between(tree, (struct ch3rma_span){pages.end - 1, pages.end}, reach);
+    return (struct ch3rma_span){below ? below->start : pages.start, above ? above->end : pages.end};
+}
+
+/* The entries that one for these pages and rights makes redundant. */
+static void retire_within(struct ch3rma_span pages, enum ch3rma_access access)
+{
+    for (int lesser = 0; lesser <= (int)access; lesser++) {
+        struct ch3rma_span *member = NULL;
+        while ((member = ch3rma_span_tree_within(&cache.trees[lesser], pages)))
+            ch3rma_pin_retire(pin_of(member));
+    }
+}
+
+/* Returns 0, ENOTSUP if the pages cannot be watched, or why they cannot be pinned. */
+static int add_entry(struct ch3rma_span pages, enum ch3rma_access access, struct ch3rma_pin **pin)
+{
+    struct ch3rma_seams seams = {0};
+    if (!ch3rma_pins_fit(pages, CH3RMA_NEED_OPTIONAL))
+        return EDQUOT;
+    if (!ch3rma_watcher_watch(pages, ch3rma_span_tree_covering(&cache.vouched, pages), &seams))
+        return ENOTSUP;
+    retire_within(pages, access);
+    void *start = (void *)pages.start;
+    const int error =
+        ch3rma_pin_create(start, ch3rma_span_bytes(pages), access, CH3RMA_NEED_OPTIONAL, pin);
+    if (error != 0)
+        return error;
+    (*pin)->seams = seams;
+    if (ch3rma_span_tree_add(&cache.trees[access], &(*pin)->pages))
+        (*pin)->tree = &cache.trees[access];
+    return 0;
+}
+
+static int add_merged_entry(struct ch3rma_span pages, enum ch3rma_access access,
+                            struct ch3rma_pin **pin)
+{
+    const struct ch3rma_span merged = merge_overlaps(&cache.trees[access], pages);
+    if (!ch3rma_span_covers(pages, merged) && add_entry(merged, access, pin) == 0)
+        return 0;
+    return add_entry(pages, access, pin); /* a neighbour may be going, or be too much to pin */
+}
+
+static int pin_for_one_use(const void *start, size_t bytes, enum ch3rma_access access,
+                           struct ch3rma_pin **pin)
+{
+    const uint64_t began = ch3rma_now();
+    const int error = ch3rma_pin_create((void *)start, bytes, access, CH3RMA_NEED_OPTIONAL, pin);
+    if (error == 0)
+        (*pin)->pinning_nanoseconds = ch3rma_now() - began + 1;
+    return error;
+}
+
+static struct ch3rma_pin *acquire(const void *start, size_t bytes, enum ch3rma_access access)
+{
+    const struct ch3rma_span pages = ch3rma_span_of_pages(start, bytes);
+    if (!cache.open || ch3rma_span_bytes(pages) == 0)
+        return NULL;
+
+    struct ch3rma_pin *pin = NULL;
+    enum ch3rma_watch_state state = CH3RMA_WATCH_UNKNOWN;
+    if (cache.counts.watching && access != CH3RMA_ACCESS_REMOTE) {
+        ch3rma_watcher_drain();
+        state = look_up(pages, access, &pin);
+    }
+    if (state == CH3RMA_WATCH_INTACT) {
+        cache.counts.hits++;
+        return pin;
+    }
+
+    cache.counts.misses++;
+    int error = state == CH3RMA_WATCH_LOST ? add_merged_entry(pages, access, &pin) : ENOTSUP;
+    if (error == ENOTSUP) {
+        if (!ch3rma_cost_favours_pinning(ch3rma_span_bytes(pages)))
+            return NULL;
+        error = pin_for_one_use(start, bytes, access, &pin);
+    }
+    cache.counts.refusals += error != 0;
+    return error == 0 ? pin : NULL;
+}
+
+struct ch3rma_pin *ch3rma_dreg_acquire(const void *start, size_t bytes, enum ch3rma_access access)
+{
+    lock();
+    struct ch3rma_pin *pin = acquire(start, bytes, access);
+    unlock();
+    return pin;
+}
+
+void ch3rma_dreg_release(struct ch3rma_pin *pin)
+{
+    if (!pin)
+        return;
+    lock();
+    ch3rma_pin_drop(pin);
+    ch3rma_watcher_drain();
+    unlock();
+}
+
+/* ---- Exact pins ---- */
+
+static ch3rma_status explain_refusal(int error, size_t bytes)
+{
+    cache.counts.refusals++;
+    if (error == EDQUOT)
+        return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM,
+                           "no room to pin %zu bytes: %" PRIu64 " of at most %" PRIu64
+                           " are pinned",
+                           bytes, cache.counts.pinned_bytes, cache.counts.limit_bytes);
+    return CH3RMA_FAIL(error == ENOMEM ? CH3RMA_ERR_NO_MEM : CH3RMA_ERR_OTHER,
+                       "cannot pin %zu bytes: %s", bytes, strerror(error));
+}
+
+static ch3rma_status pin_exact(void *start, size_t bytes, enum ch3rma_access access,
+                               enum ch3rma_pin_need need, struct ch3rma_pin **pin)
+{
+    lock();
+    ch3rma_watcher_drain();
+    const int error = cache.open ? ch3rma_pin_create(start, bytes, access, need, pin) : ENODEV;
+    const ch3rma_status status = error == 0 ? CH3RMA_OK : explain_refusal(error, bytes);
+    unlock();
+    return status;
+}
+
+ch3rma_status ch3rma_dreg_pin_exact(void *start, size_t bytes, enum ch3rma_access access,
+                                    struct ch3rma_pin **pin)
+{
+    return pin_exact(start, bytes, access, CH3RMA_NEED_VITAL, pin);
+}
+
+ch3rma_status ch3rma_dreg_pin_window(void *start, size_t bytes, struct ch3rma_pin **pin)
+{
+    return pin_exact(start, bytes, CH3RMA_ACCESS_REMOTE, CH3RMA_NEED_OPTIONAL, pin);
+}
+
+uint32_t ch3rma_pin_local_key(const struct ch3rma_pin *pin)
+{
+    return pin->registration.local_key;
+}
+
+uint32_t ch3rma_pin_remote_key(const struct ch3rma_pin *pin)
+{
+    return pin->registration.remote_key;
+}
+
+/* ---- Shared memory that its owner answers for ---- */
+
+void ch3rma_dreg_vouch(const void *start, size_t bytes)
+{
+    struct ch3rma_span *pages = malloc(sizeof *pages);
+    if (!pages)
+        return;
+    *pages = ch3rma_span_of_pages(start, bytes);
+    lock();
+    if (bytes == 0 || ch3rma_span_tree_overlapping(&cache.vouched, *pages) ||
+        !ch3rma_span_tree_add(&cache.vouched, pages))
+        free(pages);
+    unlock();
+}
+
+void ch3rma_dreg_unvouch(const void *start, size_t bytes)
+{
+    const struct ch3rma_span pages = ch3rma_span_of_pages(start, bytes);
+    struct ch3rma_span *member = NULL;
+    lock();
+    while ((member = ch3rma_span_tree_overlapping(&cache.vouched, pages))) {
+        forget(*member);
+        ch3rma_span_tree_remove(&cache.vouched, member);
+        free(member);
+    }
+    unlock();
+}
+
+/* ---- The cache as a whole ---- */
+
+ch3rma_status ch3rma_dreg_probe_watcher(void)
+{
+    int descriptor = -1;
+    const ch3rma_status status = ch3rma_uffd_open(&descriptor);
+    if (status == CH3RMA_OK)
+        (void)close(descriptor);
+    return status;
+}
+
+ch3rma_status ch3rma_dreg_open(const struct ch3rma_registrar *registrar)
+{
+    lock();
+    const bool was_open = cache.open;
+    if (!was_open) {
+        cache.open = true;
+        cache.counts = (struct ch3rma_dreg_counts){
+            .limit_bytes = ch3rma_dreg_limit(),
+            .watching = ch3rma_settings.userfaultfd && ch3rma_watcher_start(forget) == CH3RMA_OK};
+        ch3rma_pins_open(registrar, &cache.counts);
+        ch3rma_cost_reset();
+    }
+    unlock();
+    return was_open ? CH3RMA_FAIL(CH3RMA_ERR_OTHER, "the registration cache is open already")
+                    : CH3RMA_OK;
+}
+
+void ch3rma_dreg_close(void)
+{
+    lock();
+    if (cache.open) {
+        if (cache.counts.watching)
+            ch3rma_watcher_stop();
+        ch3rma_pins_close();
+        cache.open = false;
+    }
+    unlock();
+}
+
+struct ch3rma_dreg_counts ch3rma_dreg_counts(void)
+{
+    lock();
+    ch3rma_watcher_drain();
+    const struct ch3rma_dreg_counts counts = cache.counts;
+    unlock();
+    return counts;
+}

@@ -1,0 +1,33 @@
+/* How much this process may pin. */
+#include "dreg/dreg.h"
+
+#include "dreg/span.h"
+#include "util/settings.h"
+
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static bool may_exceed_memlock(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
+}
+
+uint64_t ch3rma_dreg_limit(void)
+{
+    if (ch3rma_settings.pin_limit != 0)
+        return ch3rma_settings.pin_limit;
+
+    const long pages = sysconf(_SC_PHYS_PAGES);
+    uint64_t available = pages > 0 ? (uint64_t)pages * ch3rma_page_bytes() : UINT64_MAX;
+    struct rlimit memlock;
+    if (getrlimit(RLIMIT_MEMLOCK, &memlock) == 0 && memlock.rlim_cur < available &&
+        !may_exceed_memlock())
+        available = memlock.rlim_cur;
+    /* The host's registrations and the device's queues count against the same limit. */
+    return available - available / 4;
+}

@@ -1,0 +1,98 @@
+#include "dreg/mappings.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+/* The argument of Linux 6.11's PROCMAP_QUERY, which older headers lack. */
+struct map_query {
+    uint64_t size, flags, address;
+    uint64_t start, end, permissions, page_bytes, offset, inode;
+    uint32_t major, minor, name_bytes, build_id_bytes;
+    uint64_t name, build_id;
+};
+
+#define MAP_QUERY _IOWR('f', 17, struct map_query)
+enum { MAP_QUERY_SHARED = 8 };
+
+/* MAP_HUGETLB memory lives in a file of this name, which no directory lists. */
+static const char anonymous_huge_pages[] = "/anon_hugepage (deleted)";
+
+static bool is_anonymous(bool shared, uint64_t inode, const char *name)
+{
+    return !shared && (inode == 0 || strcmp(name, anonymous_huge_pages) == 0);
+}
+
+static bool ask_kernel(FILE *maps, uintptr_t address, struct ch3rma_mapping *mapping)
+{
+    char name[PATH_MAX] = "";
+    struct map_query query = {.size = sizeof query,
+                              .address = address,
+                              .name = (uintptr_t)name,
+                              .name_bytes = sizeof name};
+    if (ioctl(fileno(maps), MAP_QUERY, &query) != 0)
+        return false;
+    mapping->span = (struct ch3rma_span){query.start, query.end};
+    mapping->anonymous = is_anonymous(query.permissions & MAP_QUERY_SHARED, query.inode, name);
+    return true;
+}
+
+static char *skip_field(char *text)
+{
+    text += strcspn(text, " ");
+    return text + strspn(text, " ");
+}
+
+/* A line is "start-end permissions offset device inode name". */
+static bool parse_line(char *line, struct ch3rma_mapping *mapping)
+{
+    char *rest = NULL;
+    line[strcspn(line, "\n")] = '\0';
+    mapping->span.start = strtoull(line, &rest, 16);
+    if (*rest != '-')
+        return false;
+    mapping->span.end = strtoull(rest + 1, NULL, 16);
+
+    char *permissions = skip_field(line);
+    char *inode = skip_field(skip_field(skip_field(permissions)));
+    if (*inode == '\0')
+        return false;
+    mapping->anonymous =
+        is_anonymous(permissions[3] != 'p', strtoull(inode, NULL, 10), skip_field(inode));
+    return true;
+}
+
+/* Reads on from the last call, so the addresses must rise. */
+static bool read_listing(FILE *maps, uintptr_t address, struct ch3rma_mapping *mapping)
+{
+    char *line = NULL;
+    size_t room = 0;
+    bool reached = false;
+    while (!reached && getline(&line, &room, maps) > 0 && parse_line(line, mapping))
+        reached = mapping->span.end > address;
+    free(line);
+    return reached && mapping->span.start <= address;
+}
+
+static bool find_mapping(FILE *maps, uintptr_t address, struct ch3rma_mapping *mapping)
+{
+    return ask_kernel(maps, address, mapping) ||
+           (errno != ENOENT && read_listing(maps, address, mapping));
+}
+
+bool ch3rma_mappings_under(struct ch3rma_span span, struct ch3rma_mappings *mappings)
+{
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps)
+        return false;
+    uintptr_t address = span.start;
+    mappings->count = 0;
+    while (address < span.end && mappings->count < CH3RMA_MOST_MAPPINGS &&
+           find_mapping(maps, address, &mappings->each[mappings->count]))
+        address = mappings->each[mappings->count++].span.end;
+    (void)fclose(maps); /* only read */
+    return address >= span.end;
+}

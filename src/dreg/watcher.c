@@ -1,0 +1,266 @@
+/* A thread that unmaps watched memory sleeps, perhaps holding malloc's lock or the cache's, until
+ * the event is read. So the watcher's thread takes no lock and allocates nothing: it only moves
+ * events into a fixed ring, and the cache's callers act on them. */
+#include "dreg/watcher.h"
+
+#include "util/clock.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum { RING_EVENTS = 4096, REFUSALS_KEPT = 4, REFUSAL_USES = 32 };
+#define SETTLING_PATIENCE (200 * CH3RMA_MICROSECOND)
+
+/* Reading /proc can cost more than a transfer, so a mapping found unfit is taken to stay so for a
+ * few uses. A wrong guess only leaves a buffer uncached that long. */
+struct refusal {
+    struct ch3rma_span mapping;
+    unsigned uses_left;
+};
+
+static struct {
+    atomic_int events; /* the userfaultfd; the thread closes it as it ends */
+    int stop_signal;
+    atomic_bool stopping;
+    pthread_t thread;
+    void (*forget)(struct ch3rma_span replaced);
+    struct refusal refusals[REFUSALS_KEPT];
+    unsigned next_refusal;
+} watcher = {.events = -1, .stop_signal = -1};
+
+static struct {
+    atomic_uint reads; /* odd from before an event is read until it is in the ring */
+    atomic_uint added, taken;
+    atomic_bool overflowed;
+    struct ch3rma_span replaced[RING_EVENTS];
+} ring;
+
+/* ---- The thread ---- */
+
+static void add_to_ring(struct ch3rma_span replaced)
+{
+    const unsigned added = atomic_load(&ring.added);
+    if (added - atomic_load(&ring.taken) == RING_EVENTS) {
+        atomic_store(&ring.overflowed, true);
+        return;
+    }
+    ring.replaced[added % RING_EVENTS] = replaced;
+    atomic_store(&ring.added, added + 1);
+}
+
+static int move_one_event(void)
+{
+    struct ch3rma_span replaced = {0};
+    atomic_fetch_add(&ring.reads, 1);
+    const int error = ch3rma_uffd_read(watcher.events, &replaced);
+    if (error == 0)
+        add_to_ring(replaced);
+    atomic_fetch_add(&ring.reads, 1);
+    return error;
+}
+
+static void close_events(void)
+{
+    const int events = atomic_exchange(&watcher.events, -1);
+    if (events >= 0)
+        (void)close(events); /* Linux frees the descriptor whatever it returns */
+}
+
+static void *move_events(void *unused)
+{
+    struct pollfd sources[] = {{.fd = watcher.events, .events = POLLIN},
+                               {.fd = watcher.stop_signal, .events = POLLIN}};
+    while (!atomic_load(&watcher.stopping)) {
+        if (poll(sources, 2, -1) <= 0)
+            continue;
+        if ((sources[0].revents | sources[1].revents) & POLLNVAL) {
+            atomic_store(&watcher.events, -1); /* the program closed them: nothing verifies now */
+            break;
+        }
+        if (sources[0].revents)
+            (void)move_one_event(); /* an event that was not read is offered again */
+    }
+    /* Not left to the caller: libc discards this thread's stack, which may be watched. */
+    close_events();
+    return unused;
+}
+
+/* ---- Starting and stopping ---- */
+
+static int create_thread_without_signals(void)
+{
+    sigset_t all;
+    sigset_t before;
+    (void)sigfillset(&all);
+    int error = pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (error != 0)
+        return error;
+    error = pthread_create(&watcher.thread, NULL, move_events, NULL);
+    (void)pthread_sigmask(SIG_SETMASK, &before, NULL); /* a valid mask cannot be refused */
+    if (error == 0)
+        (void)pthread_setname_np(watcher.thread, "ch3rma-watcher"); /* only for debuggers */
+    return error;
+}
+
+/* Mappings stay registered until the last copy of the descriptor closes. If a child kept one, its
+ * parent would hang in munmap once the thread had gone. */
+static int close_events_in_children(void)
+{
+    static bool arranged;
+    const int error = arranged ? 0 : pthread_atfork(NULL, NULL, close_events);
+    arranged = error == 0;
+    return error;
+}
+
+static int start_thread(void)
+{
+    watcher.stop_signal = eventfd(0, EFD_CLOEXEC);
+    if (watcher.stop_signal < 0)
+        return errno;
+    atomic_store(&watcher.stopping, false);
+    const int error = create_thread_without_signals();
+    if (error != 0)
+        (void)close(watcher.stop_signal);
+    return error;
+}
+
+ch3rma_status ch3rma_watcher_start(void (*forget)(struct ch3rma_span replaced))
+{
+    int error = close_events_in_children();
+    if (error == 0) {
+        int events = -1;
+        const ch3rma_status status = ch3rma_uffd_open(&events);
+        if (status != CH3RMA_OK)
+            return status;
+        watcher.events = events;
+        watcher.forget = forget;
+        memset(watcher.refusals, 0, sizeof watcher.refusals);
+        error = start_thread();
+    }
+    if (error == 0)
+        return CH3RMA_OK;
+    close_events();
+    return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "cannot start the memory watcher: %s", strerror(error));
+}
+
+void ch3rma_watcher_stop(void)
+{
+    const bool has_descriptors = watcher.events >= 0;
+    atomic_store(&watcher.stopping, true);
+    while (has_descriptors && eventfd_write(watcher.stop_signal, 1) != 0 && errno != EBADF)
+        (void)sched_yield();
+    (void)pthread_join(watcher.thread, NULL); /* ours, and joinable */
+    if (has_descriptors)
+        (void)close(watcher.stop_signal);
+    atomic_store(&ring.taken, atomic_load(&ring.added));
+}
+
+/* ---- The cache's side ---- */
+
+static enum ch3rma_watch_state settled_state(struct ch3rma_span pages)
+{
+    enum ch3rma_watch_state state = ch3rma_uffd_state(watcher.events, pages);
+    if (state != CH3RMA_WATCH_UNSETTLED)
+        return state;
+    const uint64_t deadline = ch3rma_now() + SETTLING_PATIENCE;
+    while (state == CH3RMA_WATCH_UNSETTLED && ch3rma_now() < deadline) {
+        (void)sched_yield();
+        state = ch3rma_uffd_state(watcher.events, pages);
+    }
+    return state;
+}
+
+static bool was_refused(struct ch3rma_span pages)
+{
+    for (size_t i = 0; i < REFUSALS_KEPT; i++) {
+        struct refusal *refusal = &watcher.refusals[i];
+        if (refusal->uses_left > 0 && refusal->mapping.start < pages.end &&
+            pages.start < refusal->mapping.end) {
+            refusal->uses_left--;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool refuse(struct ch3rma_span mapping)
+{
+    watcher.refusals[watcher.next_refusal++ % REFUSALS_KEPT] =
+        (struct refusal){mapping, REFUSAL_USES};
+    return false;
+}
+
+/* Registers the mapping whole. Registering a part would split it, which uses up the process's
+ * mappings and makes the program's own mremap fail. */
+static bool watch_mapping(struct ch3rma_span mapping, uintptr_t page_in_use)
+{
+    const enum ch3rma_watch_state before =
+        settled_state((struct ch3rma_span){page_in_use, page_in_use + ch3rma_page_bytes()});
+    if (before == CH3RMA_WATCH_LOST) /* entries here are of a mapping that left without an event */
+        watcher.forget(mapping);
+    else if (before != CH3RMA_WATCH_INTACT)
+        return false;
+    /* Also if it is registered already, which may be with another library's userfaultfd. */
+    return ch3rma_uffd_register(watcher.events, mapping) || refuse(mapping);
+}
+
+bool ch3rma_watcher_watch(struct ch3rma_span pages, bool vouched, struct ch3rma_seams *seams)
+{
+    struct ch3rma_mappings mappings;
+    if ((!vouched && was_refused(pages)) || !ch3rma_mappings_under(pages, &mappings))
+        return false;
+    for (size_t i = 0; i < mappings.count; i++)
+        if (!vouched && !mappings.each[i].anonymous)
+            return refuse(mappings.each[i].span);
+
+    uintptr_t page = pages.start;
+    seams->count = 0;
+    for (size_t i = 0; i < mappings.count; i++) {
+        if (i > 0)
+            seams->at[seams->count++] = page;
+        if (!watch_mapping(mappings.each[i].span, page))
+            return false;
+        page = mappings.each[i].span.end;
+    }
+    return true;
+}
+
+enum ch3rma_watch_state ch3rma_watcher_verify(struct ch3rma_span pages,
+                                              const struct ch3rma_seams *seams)
+{
+    for (size_t i = 0; i < seams->count && seams->at[i] < pages.end; i++) {
+        if (seams->at[i] <= pages.start)
+            continue;
+        const enum ch3rma_watch_state state =
+            settled_state((struct ch3rma_span){pages.start, seams->at[i]});
+        if (state != CH3RMA_WATCH_INTACT)
+            return state;
+        pages.start = seams->at[i];
+    }
+    return settled_state(pages);
+}
+
+void ch3rma_watcher_drain(void)
+{
+    /* The unmapping thread resumes at the read, and so can get here before its event does. */
+    const unsigned reads = atomic_load(&ring.reads);
+    while (reads % 2 == 1 && atomic_load(&ring.reads) == reads)
+        (void)sched_yield();
+
+    const unsigned added = atomic_load(&ring.added);
+    for (unsigned taken = atomic_load(&ring.taken); taken != added; taken++) {
+        watcher.forget(ring.replaced[taken % RING_EVENTS]);
+        atomic_store(&ring.taken, taken + 1);
+    }
+    if (atomic_load(&ring.overflowed)) {
+        atomic_store(&ring.overflowed, false);
+        watcher.forget((struct ch3rma_span){0, UINTPTR_MAX});
+    }
+}
