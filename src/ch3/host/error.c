@@ -1,0 +1,65 @@
+#include "ch3/host/error.h"
+
+static int class_of(ch3rma_status status)
+{
+    switch (status) {
+    case CH3RMA_ERR_ARG:
+        return MPI_ERR_ARG;
+    case CH3RMA_ERR_ASSERT:
+        return MPI_ERR_ASSERT;
+    case CH3RMA_ERR_ATTACH:
+        return MPI_ERR_RMA_ATTACH;
+    case CH3RMA_ERR_COUNT:
+        return MPI_ERR_COUNT;
+    case CH3RMA_ERR_DISP:
+        return MPI_ERR_DISP;
+    case CH3RMA_ERR_FLAVOR:
+        return MPI_ERR_RMA_FLAVOR;
+    case CH3RMA_ERR_GROUP:
+        return MPI_ERR_GROUP;
+    case CH3RMA_ERR_LOCKTYPE:
+        return MPI_ERR_LOCKTYPE;
+    case CH3RMA_ERR_NO_MEM:
+        return MPI_ERR_NO_MEM;
+    case CH3RMA_ERR_OP:
+        return MPI_ERR_OP;
+    case CH3RMA_ERR_RANGE:
+        return MPI_ERR_RMA_RANGE;
+    case CH3RMA_ERR_RANK:
+        return MPI_ERR_RANK;
+    case CH3RMA_ERR_SHARED:
+        return MPI_ERR_RMA_SHARED;
+    case CH3RMA_ERR_SYNC:
+        return MPI_ERR_RMA_SYNC;
+    case CH3RMA_ERR_TYPE:
+        return MPI_ERR_TYPE;
+    case CH3RMA_OK:
+    case CH3RMA_DECLINED:
+    case CH3RMA_ERR_OTHER:
+        break;
+    }
+    return MPI_ERR_OTHER;
+}
+
+int ch3rma_error_code(ch3rma_status status, const char *call)
+{
+    /* The hosts take a message that is not in their catalogue as a format. */
+    return MPIR_Err_create_code(MPI_SUCCESS, MPIR_ERR_RECOVERABLE, "ch3rma", 0, class_of(status),
+                                "**other", "%s: %s", call, ch3rma_explanation());
+}
+
+int ch3rma_error_raise(host_win *win, ch3rma_status status, const char *call)
+{
+    return MPIR_Err_return_win(win, call, ch3rma_error_code(status, call));
+}
+
+ch3rma_status ch3rma_error_from_host(int error, const char *task)
+{
+    char text[MPI_MAX_ERROR_STRING] = "";
+    int error_class = MPIR_ERR_GET_CLASS(error);
+    MPIR_Err_get_string(error, text, sizeof text, NULL);
+    /* The host's stack of messages ends with the cause. */
+    const char *cause = strrchr(text, '\n');
+    return CH3RMA_FAIL(error_class == MPI_ERR_NO_MEM ? CH3RMA_ERR_NO_MEM : CH3RMA_ERR_OTHER,
+                       "the host failed to %s: %s", task, cause ? cause + 1 : text);
+}

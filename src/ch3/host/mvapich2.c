@@ -1,0 +1,86 @@
+/* Where MVAPICH2 calls the adapter, one-sided calls apart. */
+#include "ch3/host/datatype.h"
+#include "ch3/host/process.h"
+
+#ifdef HOST_IS_MVAPICH2
+
+#include <ibv_param.h>
+
+DIVERT(MPID_Datatype_free);
+DIVERT(MPID_InitCompleted);
+DIVERT(MPIDU_Sched_progress);
+
+enum { NO_HOOK = -1 };
+
+host_request *ch3rma_done_request;
+static int hook = NO_HOOK;
+
+/* The channel's blocking wait runs the registered hooks. */
+static int serve_in_wait(int *made_progress)
+{
+    if (ch3rma_wants_progress)
+        ch3rma_process_serve(made_progress);
+    return MPI_SUCCESS;
+}
+
+/* The channel's test runs no hooks, only this. */
+int OURS(MPIDU_Sched_progress)(int *made_progress)
+{
+    int error = STOCK(MPIDU_Sched_progress)(made_progress);
+    return error ? error : serve_in_wait(made_progress);
+}
+
+static const char *unfit_mode(void)
+{
+#ifdef _ENABLE_CUDA_
+    if (mv2_enable_device)
+        return "MV2_USE_CUDA allows buffers that the CPU cannot reach";
+#endif
+    return rdma_use_blocking ? "with MV2_USE_BLOCKING the host sleeps through one-sided requests"
+                             : NULL;
+}
+
+const char *ch3rma_hooks_install(void)
+{
+    if (unfit_mode())
+        return unfit_mode();
+    ch3rma_done_request = host_request_create();
+    if (!ch3rma_done_request)
+        return "the host is out of requests";
+    ch3rma_host_complete((struct ch3rma_host_request *)ch3rma_done_request, CH3RMA_OK);
+    if (MPID_Progress_register_hook(serve_in_wait, &hook) || MPID_Progress_activate_hook(hook))
+        return "the host has no room for a progress hook";
+    return NULL;
+}
+
+void ch3rma_hooks_remove(void)
+{
+    if (hook != NO_HOOK)
+        (void)MPID_Progress_deregister_hook(hook); /* cannot fail */
+    hook = NO_HOOK;
+    if (ch3rma_done_request)
+        host_request_release(ch3rma_done_request);
+    ch3rma_done_request = NULL;
+}
+
+void OURS(MPID_Datatype_free)(host_datatype *type, int in_finalize)
+{
+    ch3rma_datatype_forget(type->handle);
+    STOCK(MPID_Datatype_free)(type, in_finalize);
+}
+
+static int finish(void *unused)
+{
+    (void)unused;
+    ch3rma_process_finish();
+    return MPI_SUCCESS;
+}
+
+/* Callbacks above the middle priority run after the attributes' and while MPI still works. */
+int OURS(MPID_InitCompleted)(void)
+{
+    MPIR_Add_finalize(finish, NULL, MPIR_FINALIZE_CALLBACK_PRIO + 1);
+    return STOCK(MPID_InitCompleted)();
+}
+
+#endif

@@ -1,0 +1,129 @@
+/* MVAPICH2 2.3.7 with the mrail channel. */
+#ifndef CH3RMA_HOST_MVAPICH2_H
+#define CH3RMA_HOST_MVAPICH2_H
+
+#define HOST_IS_MVAPICH2 1
+
+typedef MPID_Comm host_comm;
+typedef MPID_Datatype host_datatype;
+typedef MPID_Errhandler host_errhandler;
+typedef MPID_Group host_group;
+typedef MPID_Info host_info;
+typedef MPID_Request host_request;
+typedef MPID_Win host_win;
+typedef int host_collective_count;
+typedef int host_count;
+typedef int host_unit;
+typedef size_t host_memory_size;
+
+#define HOST_GET_DATATYPE MPID_Datatype_get_ptr
+#define HOST_GET_WIN MPID_Win_get_ptr
+#define HOST_WIN_KIND MPID_WIN
+#define HOST_INTRACOMM MPID_INTRACOMM
+#define HOST_COLLECTIVE(name, ...) MPIR_##name##_impl(__VA_ARGS__, &(MPIR_Errflag_t){MPIR_ERR_NONE})
+
+/* Stands for every operation that is complete when its call returns, as MPICH's builtin does. */
+extern HIDDEN host_request *ch3rma_done_request;
+
+static inline MPI_Datatype host_inner_type(MPI_Datatype builtin)
+{
+    return builtin;
+}
+
+static inline int host_comm_copy(host_comm *comm, host_comm **copy)
+{
+    return MPIR_Comm_copy(comm, comm->local_size, copy);
+}
+
+/* Processes of this job are numbered as in MPI_COMM_WORLD; all others lie beyond. */
+static inline uint64_t host_comm_process(host_comm *comm, int rank)
+{
+    return (uint64_t)comm->dev.vcrt->vcr_table[rank]->lpid;
+}
+
+static inline uint64_t host_group_process(host_group *group, int rank)
+{
+    return (uint64_t)group->lrank_to_lpid[rank].lpid;
+}
+
+static inline int host_world_rank(void)
+{
+    return MPIR_Process.comm_world->rank;
+}
+
+static inline int host_world_size(void)
+{
+    return MPIR_Process.comm_world->local_size;
+}
+
+static inline int host_node_of(int world_rank)
+{
+    MPID_Node_id_t node = 0;
+    (void)MPID_Get_node_id(MPIR_Process.comm_world, world_rank, &node); /* cannot fail */
+    return node;
+}
+
+static inline host_win *host_win_allocate(void)
+{
+    host_win *win = MPIU_Handle_obj_alloc(&MPID_Win_mem);
+    if (!win)
+        return NULL;
+    *win = (host_win){.handle = win->handle};
+    MPIU_Object_set_ref(win, 1);
+    return win;
+}
+
+static inline void host_win_release(host_win *win)
+{
+    MPIU_Object_set_ref(win, 0);
+    MPIU_Handle_obj_free(&MPID_Win_mem, win);
+}
+
+static inline void host_errhandler_release(host_errhandler *handler)
+{
+    int in_use = 0;
+    MPIR_Errhandler_release_ref(handler, &in_use);
+    if (!in_use)
+        MPIU_Handle_obj_free(&MPID_Errhandler_mem, handler);
+}
+
+/* One reference is the application's; completion drops the other. */
+static inline host_request *host_request_create(void)
+{
+    host_request *request = MPID_Request_create();
+    if (request) {
+        request->kind = MPID_WIN_REQUEST;
+        MPIU_Object_set_ref(request, 2);
+    }
+    return request;
+}
+
+static inline void host_request_release(host_request *request)
+{
+    MPID_Request_release(request);
+}
+
+static inline host_request *host_request_done(void)
+{
+    MPIU_Object_add_ref(ch3rma_done_request);
+    return ch3rma_done_request;
+}
+
+static inline int host_progress_test(void)
+{
+    return MPIDI_CH3I_Progress_test();
+}
+
+/* Lists the blocks of one item from byte `first` of its data on. `count` comes in as the room. */
+static inline int host_type_blocks(const host_datatype *type, MPI_Aint first, struct iovec *blocks,
+                                   int *count)
+{
+    MPID_Segment segment;
+    MPI_Aint last = type->size;
+    int error = MPID_Segment_init(NULL, 1, type->handle, &segment, 0);
+    if (!error)
+        MPID_Segment_pack_vector(&segment, first, &last, blocks, count);
+    return error;
+}
+
+#endif
