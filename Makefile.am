@@ -14,6 +14,7 @@ EXTRA_libch3rma_a_DEPENDENCIES = $(srcdir)/sources.am
 
 bin_PROGRAMS = ch3rma-info
 ch3rma_info_SOURCES = $(info_sources)
+ch3rma_info_CPPFLAGS = $(AM_CPPFLAGS) -DCH3RMA_VERSION='"$(VERSION)"' -DCH3RMA_HOST='"MPICH 4.0.2"'
 ch3rma_info_LDADD = libch3rma.a $(engine_libs)
 dist_bin_SCRIPTS = tools/ch3rma-run
 dist_man_MANS = $(manual_pages)
@@ -32,12 +33,9 @@ libadapter_a_SOURCES = $(adapter_sources)
 libadapter_a_CPPFLAGS = $(AM_CPPFLAGS) @$(MPICH)/cflags
 EXTRA_libadapter_a_DEPENDENCIES = $(srcdir)/sources.am
 
-## Every __wrap_X that the adapter defines takes the place of the host's X.
 libmpi.so.12: libadapter.a libch3rma.a
-	$(AM_V_GEN)$(CC) -shared $(AM_CFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ -Wl,-soname,$@ -Wl,-z,defs \
-		`$(NM) --defined-only libadapter.a | sed -n 's/.* T __wrap_/-Wl,--wrap=/p'` \
-		-Wl,--whole-archive libadapter.a @$(MPICH)/objects -Wl,--no-whole-archive \
-		libch3rma.a $(engine_libs) @$(MPICH)/libs
+	$(AM_V_GEN)CC='$(CC)' $(srcdir)/maint/link $(MPICH) libadapter.a libch3rma.a $@ \
+		$(CFLAGS) $(EXTRA_CFLAGS) $(LDFLAGS)
 CLEANFILES += libmpi.so.12
 all-local: libmpi.so.12
 

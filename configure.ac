@@ -7,7 +7,6 @@ AM_SILENT_RULES([yes])
 AC_PROG_CC
 AM_PROG_AR
 AC_PROG_RANLIB
-AC_CHECK_TOOL([NM], [nm])
 
 AC_CHECK_HEADER([infiniband/verbs.h], [], [AC_MSG_ERROR([libibverbs and its headers are needed])])
 AC_CHECK_HEADER([numa.h], [], [AC_MSG_ERROR([libnuma and its headers are needed])])

@@ -20,7 +20,8 @@ static inline int report(MPI_Win win, bool right)
     MPI_Info_get(info, "ch3rma_transport", MPI_MAX_INFO_VAL, transport, &found);
     MPI_Info_free(&info);
     if (rank == 0)
-        printf("transport: %s\nanswer: %s\n", found ? transport : "stock", wrong ? "WRONG" : "right");
+        printf("transport: %s\nanswer: %s\n", found ? transport : "stock",
+               wrong ? "WRONG" : "right");
     return wrong;
 }
 

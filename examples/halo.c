@@ -2,13 +2,15 @@
  * puts its outer columns into its neighbours' halos under post, start, complete and wait.
  * The result must equal that of one rank doing the whole pipe, bit for bit.
  *
- *   mpicc -O2 halo.c -o halo && mpiexec -n 2 ./halo */
+ *   mpicc -O2 halo.c -o halo && mpiexec -n 2 ./halo [STEPS] */
 #include "example.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROWS = 64, STRIP = 32, STEPS = 4000 };
+enum { ROWS = 64, STRIP = 32 };
+
+static long steps = 4000;
 
 /* Columns 0 and width - 1 are halos; rows 0 and ROWS - 1 keep their temperature. */
 struct grid {
@@ -44,7 +46,7 @@ static void spread_heat(const struct grid *grid)
 static bool matches_whole_pipe(const struct grid *strip, int rank, int ranks)
 {
     const struct grid whole = make_grid(0, ranks * STRIP);
-    for (int step = 0; step < STEPS; step++) {
+    for (long step = 0; step < steps; step++) {
         for (double *row = whole.cells; row < whole.next; row += whole.width) {
             row[0] = row[whole.width - 2];
             row[whole.width - 1] = row[1];
@@ -72,7 +74,7 @@ static double simulate(const struct grid *strip, int left, int right, MPI_Win wi
 
     double seconds = 0;
     MPI_Barrier(MPI_COMM_WORLD);
-    for (int step = 0; step < STEPS; step++) {
+    for (long step = 0; step < steps; step++) {
         seconds -= MPI_Wtime();
         MPI_Win_post(neighbours, 0, win);
         MPI_Win_start(neighbours, 0, win);
@@ -96,13 +98,17 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    if (argc > 1 && (steps = strtol(argv[1], NULL, 10)) < 1) {
+        fputs("usage: halo [STEPS]\n", stderr);
+        MPI_Abort(MPI_COMM_WORLD, 2);
+    }
 
     const struct grid strip = make_grid(rank * STRIP, STRIP);
     MPI_Win_create(strip.cells, (MPI_Aint)sizeof(double) * ROWS * strip.width, sizeof(double),
                    MPI_INFO_NULL, MPI_COMM_WORLD, &win);
     const double seconds = simulate(&strip, (rank + ranks - 1) % ranks, (rank + 1) % ranks, win);
     if (rank == 0)
-        printf("microseconds an exchange: %.2f\n", seconds / STEPS * 1e6);
+        printf("microseconds an exchange: %.2f\n", seconds / (double)steps * 1e6);
     const int status = report(win, matches_whole_pipe(&strip, rank, ranks));
 
     MPI_Win_free(&win);

@@ -83,18 +83,21 @@ need_packages() {
 }
 
 # private_apt deb|deb-src ARGUMENT...: runs apt on the system's own Debian mirror with lists of our
-# own, so it needs no root and the system's sources stay as they are.
+# own, so it needs no root and the system's sources stay as they are. DEBIAN_ARCH picks another CPU.
 private_apt() {
-    local kind=$1 state=$CACHE/apt/$1 tool=apt-get
+    local kind=$1 state=$CACHE/apt/$1${DEBIAN_ARCH:+-$DEBIAN_ARCH} tool=apt-get options=()
     shift
     [[ $1 != depends ]] || tool=apt-cache
     command -v "$tool" >/dev/null || return
     mkdir -p "$state/lists/partial" "$state/parts"
     apt-get indextargets --no-release-info --format "$kind \$(REPO_URI) \$(RELEASE) main" \
-        'Component: main' | grep -E '/debian(-security)?/ ' | sort -u >"$state/sources.list" || return
+        'Component: main' | grep -E '/debian(-security)?/ ' | sort -u >"$state/sources.$$" || return
+    mv "$state/sources.$$" "$state/sources.list"
+    [[ ! ${DEBIAN_ARCH-} ]] || options=(-o "APT::Architecture=$DEBIAN_ARCH"
+        -o "APT::Architectures=$DEBIAN_ARCH" -o Dir::State::status=/dev/null)
     flock "$state/lock" "$tool" -q -o "Dir::Etc::SourceList=$state/sources.list" \
         -o "Dir::Etc::SourceParts=$state/parts" -o "Dir::State::Lists=$state/lists" \
-        -o "Dir::Cache=$state" -o "APT::Sandbox::User=$(id -un)" "$@"
+        -o "Dir::Cache=$state" -o "APT::Sandbox::User=$(id -un)" "${options[@]}" "$@"
 }
 
 # debian_files deb|deb-src FOLDER PACKAGE...: downloads binary or source packages into FOLDER.
@@ -104,4 +107,26 @@ debian_files() {
     [[ $kind == deb ]] || fetch=(source --download-only)
     mkdir -p "$folder"
     private_apt "$kind" update && (cd "$folder" && private_apt "$kind" "${fetch[@]}" "$@")
+}
+
+# cached FOLDER FUNCTION ARGUMENT...: unless FOLDER is complete, runs FUNCTION in it, empty, to
+# fill it. The output goes to FOLDER.log.
+cached() (
+    local folder=$1
+    shift
+    lock "$folder.lock"
+    [[ ! -e $folder/.complete ]] || exit 0
+    rm -rf "$folder"
+    mkdir -p "$folder" && cd "$folder" || exit
+    step "Preparing $folder" "$folder.log" "$@"
+    touch .complete
+)
+
+# unpack_debian PACKAGE...: unpacks binary packages into the current folder. Installing Debian's MPI
+# packages would instead change which mpicc and mpiexec the whole system uses.
+unpack_debian() {
+    local file
+    debian_files deb "$PWD/debs" "$@" || return
+    for file in debs/*.deb; do dpkg-deb -x "$file" . || return; done
+    rm -r debs
 }

@@ -44,6 +44,12 @@ selected() {
     [[ ! $PASSED_BEFORE ]] || ! grep -qxF "$SUITE/$1" "$PASSED_BEFORE"
 }
 
+# excused NAME: reports a skip if test/skips lists the test, unless NO_SKIPS is set.
+excused() {
+    [[ ! ${NO_SKIPS-} ]] && awk -v name="$SUITE/$1" '/^[^#]/ && name ~ "^(" $1 ")$" {
+        $1 = ""; print "skip " name " (" substr($0, 2) ")"; found = 1; exit } END { exit !found }' "$ROOT/test/skips"
+}
+
 # check NAME PROGRAM ARGUMENT...: passes if it exits with 0 within LIMIT, and prints a line that
 # matches EXPECT if that is set. Status 77 skips, with the last line as the reason.
 # PROGRAM may be a function; it runs under set -e and sees the suite's lower-case variables.
@@ -51,6 +57,7 @@ check() {
     local test_name=$1 test_log=$WORK/${1//[^[:alnum:]._=-]/_}.log test_start=$SECONDS test_status=0
     shift
     selected "$test_name" || return 0
+    ! excused "$test_name" || return 0
     if [[ $(type -t "$1") == function ]]; then
         # timeout needs a process, so the function runs in a new shell that knows what this one does.
         {
@@ -96,7 +103,7 @@ launch() {
         [[ -e $NIC_DIR/libibverbs.so.1 ]] || die "the strict NIC is not built; call need_nic"
         settings+=("LD_LIBRARY_PATH=$NIC_DIR:$LD_LIBRARY_PATH")
     fi
-    env "${settings[@]}" "$MPI_PREFIX/bin/mpiexec" "${hosts[@]}" -n "$ranks" "$@"
+    env "${settings[@]}" "$MPI_PREFIX/bin/${LAUNCHER:-mpiexec}" "${hosts[@]}" -n "$ranks" "$@"
 }
 
 # check_mpi NAME ROUTE RANKS PROGRAM ARGUMENT...: passes if the job ends well with " No Errors".
@@ -130,6 +137,9 @@ find_newer() {
     for word in "${@:2}"; do [[ ! $word -nt $1 ]] || echo "$word"; done
 }
 
+# sample N: all of its input under FULL, else every Nth line.
+sample() { awk -v n=$((FULL ? 1 : $1)) '(NR - 1) % n == 0'; }
+
 # ranks_of FILE.c: the number after "ranks:" in its head comment.
 ranks_of() { sed -n 's/.*ranks: *\([0-9][0-9]*\).*/\1/p' "$1" | head -n 1; }
 
@@ -139,7 +149,7 @@ ranks_of() { sed -n 's/.*ranks: *\([0-9][0-9]*\).*/\1/p' "$1" | head -n 1; }
 enter_guest() {
     ((!IN_GUEST)) || return 0
     local carried
-    mapfile -t carried < <(env | grep -E '^(CH3RMA|MV2|MPIR_CVAR|RMABENCH)_|^(HOME|XDG_CACHE_HOME|MPICH_TESTS)=')
+    mapfile -t carried < <(env | grep -E '^(CH3RMA|MV2|CASE|MPIR_CVAR|RMABENCH)_|^(HOME|NO_SKIPS|MPICH_LIMIT|XDG_CACHE_HOME|MPICH_TESTS)=')
     cd "$BUILD_DIR" && "$ROOT/maint/rxe-guest" "$@" -- env "${carried[@]}" IN_GUEST=1 FULL="$FULL" \
         BUILD_DIR="$BUILD_DIR" MPI_PREFIX="$MPI_PREFIX" ONLY="$ONLY" SLICE="$SLICE" \
         PASSED_BEFORE="$PASSED_BEFORE" "$SUITE_FILE"

@@ -1,4 +1,5 @@
-/* Prints the route of an allocated window: "shm", "verbs", "mixed", or "stock" if it is not ours. */
+/* Prints the route of an allocated window: "shm", "verbs", "mixed", or "stock" if it is not ours.
+ */
 #include <mpi.h>
 #include <stdio.h>
 
