@@ -26,7 +26,7 @@ struct ch3rma_net_address {
     uint8_t gid[16];
     uint32_t queue_pair;
     uint16_t lid;
-    uint16_t reserved;
+    uint16_t token; /* tells it from an earlier process that had the same queue pair */
 };
 
 struct ch3rma_net_hooks {

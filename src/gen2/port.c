@@ -192,8 +192,8 @@ static int count_ports(struct ibv_context *context, struct ch3rma_port *whole)
         rule_out(whole, "cannot be queried (%s)", strerror(error));
     else if (context->device->transport_type == IBV_TRANSPORT_IWARP)
         rule_out(whole, "is an iWARP device; InfiniBand or RoCE is needed");
-    else if (context->device->transport_type != IBV_TRANSPORT_IB ||
-             attributes.max_qp_rd_atom < 1 || attributes.max_qp_init_rd_atom < 1)
+    else if (context->device->transport_type != IBV_TRANSPORT_IB || attributes.max_qp_rd_atom < 1 ||
+             attributes.max_qp_init_rd_atom < 1)
         rule_out(whole, "has no reliable connections with RDMA READ");
     else if (attributes.max_srq < 1)
         rule_out(whole, "has no shared receive queues");
