@@ -1,0 +1,14 @@
+/* What the strict NIC offers a test beyond libibverbs. Find these with dlsym(RTLD_DEFAULT, ...);
+ * NULL means that the real library is loaded. */
+#ifndef STRICT_NIC_H
+#define STRICT_NIC_H
+
+#include <stdint.h>
+
+/* This process's count of that name: see counts.c. An unknown name aborts. */
+uint64_t strict_nic_count(const char *name);
+
+/* From now on nothing leaves or reaches this process. */
+void strict_nic_cut_link(void);
+
+#endif
