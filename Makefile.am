@@ -18,6 +18,7 @@ ch3rma_info_CPPFLAGS = $(AM_CPPFLAGS) -DCH3RMA_VERSION='"$(VERSION)"' -DCH3RMA_H
 ch3rma_info_LDADD = libch3rma.a $(engine_libs)
 dist_bin_SCRIPTS = tools/ch3rma-run
 dist_man_MANS = $(manual_pages)
+dist_pkgdata_DATA = LICENSE
 exampledir = $(pkgdatadir)/examples
 dist_example_DATA = examples/halo.c examples/counter.c examples/example.h
 
@@ -45,7 +46,7 @@ install-exec-local: libmpi.so.12
 endif
 AUTOMAKE_OPTIONS = -Wno-portability
 
-EXTRA_DIST = .ci .clang-format .clang-tidy CONTRIBUTING.md LICENSE README.md \
+EXTRA_DIST = .ci .clang-format .clang-tidy CONTRIBUTING.md README.md \
 	bench docs examples maint src test tools
 
 ## EXTRA_DIST also finds these folders' namesakes in a build folder.
