@@ -1,0 +1,121 @@
+/* A registrar that pins nothing, but records and counts. A registration's keys are its number,
+ * from 1. dreg calls it under its lock. */
+#ifndef CH3RMA_TEST_REGISTRAR_H
+#define CH3RMA_TEST_REGISTRAR_H
+
+#include "dreg/dreg.h"
+#include "dreg/span.h"
+#include "util/settings.h"
+
+#include <check.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST_RECORDS = 1 << 16, SKIPPED = 77 };
+
+/* ck_assert writes to a file even when it holds, which is slow and allocates. */
+#define EXPECT(holds) ((holds) ? (void)0 : (void)ck_abort_msg("not true: %s", #holds))
+
+struct record {
+    char *start;
+    size_t bytes;
+    enum ch3rma_access access;
+    atomic_bool live;
+};
+
+static struct {
+    struct record records[MOST_RECORDS];
+    atomic_uint made, live;
+    size_t live_bytes;
+    size_t capacity; /* bytes past which it refuses as the kernel would; 0 for no bound */
+    int unpin_failures;
+    int (*veto)(uint32_t key); /* sees each record before it is live; gives 0 or an errno value */
+} device;
+
+static inline int record_pin(void *start, size_t bytes, enum ch3rma_access access,
+                             struct ch3rma_registration *made)
+{
+    const uint32_t key = device.made + 1;
+    EXPECT(key < MOST_RECORDS);
+    struct record *record = &device.records[key];
+    record->start = start;
+    record->bytes = bytes;
+    record->access = access;
+    const int error = device.veto ? device.veto(key) : 0;
+    if (error != 0)
+        return error;
+    if (device.capacity != 0 && device.live_bytes + bytes > device.capacity)
+        return ENOMEM;
+    record->live = true;
+    device.made++;
+    device.live++;
+    device.live_bytes += bytes;
+    *made = (struct ch3rma_registration){record, key, key};
+    return 0;
+}
+
+static inline int record_unpin(const struct ch3rma_registration *registration)
+{
+    struct record *record = registration->handle;
+    EXPECT(record->live);
+    if (device.unpin_failures > 0) {
+        device.unpin_failures--;
+        return EBUSY;
+    }
+    record->live = false;
+    device.live--;
+    device.live_bytes -= record->bytes;
+    return 0;
+}
+
+static inline size_t pages(size_t count)
+{
+    return count * ch3rma_page_bytes();
+}
+
+static inline void open_dreg(size_t limit_pages)
+{
+    static const struct ch3rma_registrar registrar = {record_pin, record_unpin};
+    ch3rma_settings.pin_limit = pages(limit_pages);
+    ck_assert_int_eq(ch3rma_dreg_open(&registrar), CH3RMA_OK);
+}
+
+static inline void close_dreg(void)
+{
+    ch3rma_dreg_close();
+    ck_assert_uint_eq(device.live, 0);
+    ck_assert_uint_eq(ch3rma_dreg_counts().registrations, 0);
+    ck_assert_uint_eq(ch3rma_dreg_counts().pinned_bytes, 0);
+}
+
+static inline bool is_live(uint32_t key)
+{
+    return device.records[key].live;
+}
+
+/* One transfer. Returns the key that it used, or 0 if it had to copy. */
+static inline uint32_t use(const char *start, size_t bytes, enum ch3rma_access access)
+{
+    struct ch3rma_pin *pin = ch3rma_dreg_acquire(start, bytes, access);
+    if (!pin)
+        return 0;
+    const uint32_t key = ch3rma_pin_local_key(pin);
+    const struct record *record = &device.records[key];
+    EXPECT(record->live && record->access >= access);
+    EXPECT(record->start <= start && bytes <= record->bytes);
+    EXPECT((size_t)(start - record->start) <= record->bytes - bytes);
+    ch3rma_dreg_release(pin);
+    return key;
+}
+
+static inline void skip_without_watcher(void)
+{
+    if (ch3rma_dreg_probe_watcher() == CH3RMA_OK)
+        return;
+    puts(ch3rma_explanation());
+    exit(SKIPPED);
+}
+
+#endif
