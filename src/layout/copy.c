@@ -7,56 +7,46 @@
 
 enum { WORD_BYTES = 16, LONGEST_PIECE = 4 * WORD_BYTES };
 
-typedef char word __attribute__((vector_size(WORD_BYTES)));
+typedef char word __attribute__((vector_size(WORD_BYTES), aligned(1), may_alias));
 
-/* Up to LONGEST_PIECE bytes, in registers. */
-struct piece {
-    word first, second, third, fourth;
-};
-
-INLINE struct piece load(const char *from, size_t bytes)
+/* Both of these load before they store, so that a block may overlap its source. */
+INLINE void copy_narrow_ends(char *to, const char *from, size_t last, size_t piece)
 {
-    struct piece piece = {0};
-    memcpy(&piece.first, from, WORD_BYTES);
-    if (bytes > WORD_BYTES)
-        memcpy(&piece.second, from + WORD_BYTES, WORD_BYTES);
-    if (bytes == LONGEST_PIECE) {
-        memcpy(&piece.third, from + LONGEST_PIECE / 2, WORD_BYTES);
-        memcpy(&piece.fourth, from + LONGEST_PIECE - WORD_BYTES, WORD_BYTES);
-    }
-    return piece;
+    uint64_t head = 0;
+    uint64_t tail = 0;
+    memcpy(&head, from, piece);
+    memcpy(&tail, from + last, piece);
+    memcpy(to, &head, piece);
+    if (!__builtin_constant_p(last) || last > 0)
+        memcpy(to + last, &tail, piece);
 }
 
-INLINE void store(char *to, struct piece piece, size_t bytes)
+INLINE void copy_wide_ends(char *to, const char *from, size_t last, size_t piece)
 {
-    memcpy(to, &piece.first, WORD_BYTES);
-    if (bytes > WORD_BYTES)
-        memcpy(to + WORD_BYTES, &piece.second, WORD_BYTES);
-    if (bytes == LONGEST_PIECE) {
-        memcpy(to + LONGEST_PIECE / 2, &piece.third, WORD_BYTES);
-        memcpy(to + LONGEST_PIECE - WORD_BYTES, &piece.fourth, WORD_BYTES);
+    word head[LONGEST_PIECE / WORD_BYTES];
+    word tail[LONGEST_PIECE / WORD_BYTES];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < piece / WORD_BYTES; i++) {
+        head[i] = ((const word *)from)[i];
+        tail[i] = ((const word *)(from + last))[i];
     }
+#pragma GCC unroll 4
+    for (size_t i = 0; i < piece / WORD_BYTES; i++)
+        ((word *)to)[i] = head[i];
+    if (__builtin_constant_p(last) && last == 0)
+        return;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < piece / WORD_BYTES; i++)
+        ((word *)(to + last))[i] = tail[i];
 }
 
 /* Covers a length of `piece` to twice that with its first and its last `piece` bytes. */
 INLINE void copy_ends(char *to, const char *from, size_t length, size_t piece)
 {
-    const size_t last = length - piece;
-    if (piece >= WORD_BYTES) {
-        const struct piece head = load(from, piece);
-        const struct piece tail = load(from + last, piece);
-        store(to, head, piece);
-        if (!__builtin_constant_p(last) || last > 0)
-            store(to + last, tail, piece);
-    } else {
-        uint64_t head = 0;
-        uint64_t tail = 0;
-        memcpy(&head, from, piece);
-        memcpy(&tail, from + last, piece);
-        memcpy(to, &head, piece);
-        if (!__builtin_constant_p(last) || last > 0)
-            memcpy(to + last, &tail, piece);
-    }
+    if (piece >= WORD_BYTES)
+        copy_wide_ends(to, from, length - piece, piece);
+    else
+        copy_narrow_ends(to, from, length - piece, piece);
 }
 
 struct blocks {
@@ -105,14 +95,17 @@ __attribute__((noinline)) static void copy_strided(char *to, ptrdiff_t to_stride
                                                    ptrdiff_t from_stride, size_t length,
                                                    size_t count)
 {
-    struct blocks blocks = {NULL, to_stride, from, from_stride, (ptrdiff_t)count};
-    blocks.to = to;
+    const struct blocks blocks = {to, to_stride, from, from_stride, (ptrdiff_t)count};
     if (length == 8)
         copy_each_unrolled(blocks, 8);
     else if (length == 4)
         copy_each_unrolled(blocks, 4);
     else if (length == 16)
         copy_each_unrolled(blocks, 16);
+    else if (length == 32)
+        copy_each_unrolled(blocks, 32);
+    else if (length == 64)
+        copy_each_unrolled(blocks, 64);
     else if (length == 2)
         copy_each_unrolled(blocks, 2);
     else if (length == 1)

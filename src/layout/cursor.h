@@ -18,7 +18,7 @@ struct ch3rma_cursor {
 /* base + offset, which C leaves undefined when the base is MPI_BOTTOM. */
 static inline char *ch3rma_displace(const char *base, int64_t offset)
 {
-    return (char *)((uintptr_t)base + (uintptr_t)offset); /* NOLINT(performance-no-int-to-ptr) */
+    return (char *)((uintptr_t)base + (uintptr_t)offset);
 }
 
 void ch3rma_cursor_start(struct ch3rma_cursor *cursor, const struct ch3rma_buffer *buffer);

@@ -3,6 +3,7 @@
 
 #include "layout/operations.h"
 #include "layout/vector.h"
+#include "util/bytes.h"
 
 #include <float.h>
 
@@ -95,7 +96,8 @@ const uint8_t ch3rma_element_bytes[CH3RMA_ELEMENTS] = {
     DEFINE_BLOCKS(SUM_##element, element)                                                          \
     DEFINE_BLOCKS(PROD_##element, element)
 
-#define INDEX_OFFSET(value, index) (sizeof(value) < sizeof(index) ? sizeof(index) : sizeof(value))
+/* The first multiple of the index's size that is past the value. */
+#define INDEX_OFFSET(value, index) ch3rma_round_up(sizeof(value), sizeof(index))
 
 /* Of equal values, the one with the lower index stays. */
 #define DEFINE_LOCATION(op, beats, element, value, index)                                          \
@@ -129,7 +131,6 @@ static inline void one_REPLACE_SHORT_INT(char *to, const char *from)
     *(i32 *)(to + sizeof(i32)) = *(const i32 *)(from + sizeof(i32));
 }
 
-/* NOLINTBEGIN(readability-non-const-parameter): the type of a kernel is fixed */
 static void one_NO_OP(char *to, const char *from)
 {
     (void)to, (void)from;
@@ -140,7 +141,6 @@ static void blocks_NO_OP(char *to, ptrdiff_t to_stride, const char *from, ptrdif
 {
     (void)to, (void)to_stride, (void)from, (void)from_stride, (void)length, (void)count;
 }
-/* NOLINTEND(readability-non-const-parameter) */
 
 /* clang-format off */
 WIDE_KERNELS(DEFINE_WIDE)

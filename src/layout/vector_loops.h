@@ -11,12 +11,12 @@
 
 /* Clang would multiply the size of every kernel for loops that cannot gain from it. */
 #ifdef __clang__
-#define KEEP_ROLLED _Pragma("clang loop vectorize(disable) unroll(disable)")
+#define KEEP_SCALAR _Pragma("clang loop vectorize(disable) unroll(disable)")
 #else
-#define KEEP_ROLLED
+#define KEEP_SCALAR
 #endif
 
-enum { NARROW_BYTES = 16, UNROLLED_BYTES = 4 * VECTOR_BYTES, ALIGNING_PAYS_FROM_BYTES = 512 };
+enum { NARROW_BYTES = 16, UNROLLED_BYTES = 4 * VECTOR_BYTES, BATCH_BLOCKS = 32 };
 
 /* A comparison gives a mask, with all of a lane's bits set where it holds. */
 #define CHOOSE(mask, yes, no)                                                                      \
@@ -38,51 +38,94 @@ enum { NARROW_BYTES = 16, UNROLLED_BYTES = 4 * VECTOR_BYTES, ALIGNING_PAYS_FROM_
 struct steps {
     ch3rma_single_kernel *wide, *narrow, *one;
     size_t element_bytes;
+    bool in_pairs; /* unroll over blocks too: worth the code only for sums */
 };
 
-VECTOR_INLINE void combine_block(struct steps steps, char *to, const char *from, size_t length)
-{
-    size_t done = 0;
-    if (VECTOR_BYTES > NARROW_BYTES && length >= ALIGNING_PAYS_FROM_BYTES &&
-        ((uintptr_t)to & NARROW_BYTES) != 0) {
-        steps.narrow(to, from);
-        done = NARROW_BYTES;
-    }
-    for (; done + UNROLLED_BYTES <= length; done += UNROLLED_BYTES) {
-#pragma GCC unroll 4
-        for (size_t part = 0; part < UNROLLED_BYTES; part += VECTOR_BYTES)
-            steps.wide(to + done + part, from + done + part);
-    }
-    for (; done + VECTOR_BYTES <= length; done += VECTOR_BYTES)
-        steps.wide(to + done, from + done);
-    if (VECTOR_BYTES > NARROW_BYTES && done + NARROW_BYTES <= length) {
-        steps.narrow(to + done, from + done);
-        done += NARROW_BYTES;
-    }
-    KEEP_ROLLED
-    for (; done < length; done += steps.element_bytes)
-        steps.one(to + done, from + done);
-}
+/* Addresses are integers, since the step past the last block may leave the buffer. */
+struct blocks {
+    uintptr_t to, to_stride, from, from_stride;
+    size_t count;
+};
 
-VECTOR_INLINE void step_each(ch3rma_single_kernel *step, char *to, ptrdiff_t to_stride,
-                             const char *from, ptrdiff_t from_stride, ptrdiff_t count)
+/* `bytes` are one element, a narrow vector, or up to four wide ones. */
+VECTOR_INLINE void combine(struct steps steps, uintptr_t to, uintptr_t from, size_t bytes)
 {
-    KEEP_ROLLED
-    for (ptrdiff_t i = 0; i < count; i++)
-        step(to + i * to_stride, from + i * from_stride);
-}
-
-VECTOR_INLINE void combine_blocks(struct steps steps, char *to, ptrdiff_t to_stride,
-                                  const char *from, ptrdiff_t from_stride, size_t length,
-                                  ptrdiff_t count)
-{
-    if (length == steps.element_bytes)
-        step_each(steps.one, to, to_stride, from, from_stride, count);
-    else if (length == NARROW_BYTES)
-        step_each(steps.narrow, to, to_stride, from, from_stride, count);
+    if (bytes == steps.element_bytes)
+        steps.one((char *)to, (const char *)from);
+    else if (bytes == NARROW_BYTES)
+        steps.narrow((char *)to, (const char *)from);
     else
-        for (ptrdiff_t i = 0; i < count; i++)
-            combine_block(steps, to + i * to_stride, from + i * from_stride, length);
+#pragma GCC unroll 4
+        for (size_t done = 0; done < bytes; done += VECTOR_BYTES)
+            steps.wide((char *)(to + done), (const char *)(from + done));
+}
+
+/* Combines the next `bytes` of every block, and moves past them. */
+VECTOR_INLINE void combine_column(struct steps steps, struct blocks *blocks, size_t bytes)
+{
+    uintptr_t to = blocks->to;
+    uintptr_t from = blocks->from;
+    size_t left = blocks->count;
+    KEEP_SCALAR
+    for (; steps.in_pairs && left > 1; left -= 2) {
+        combine(steps, to, from, bytes);
+        combine(steps, to + blocks->to_stride, from + blocks->from_stride, bytes);
+        to += 2 * blocks->to_stride;
+        from += 2 * blocks->from_stride;
+    }
+    KEEP_SCALAR
+    for (; left > 0; left--) {
+        combine(steps, to, from, bytes);
+        to += blocks->to_stride;
+        from += blocks->from_stride;
+    }
+    blocks->to += bytes;
+    blocks->from += bytes;
+}
+
+/* The same, block by block, for a multiple of UNROLLED_BYTES. */
+VECTOR_INLINE void combine_rows(struct steps steps, struct blocks *blocks, size_t bytes)
+{
+    for (size_t row = 0; row < blocks->count; row++) {
+        uintptr_t to = blocks->to + row * blocks->to_stride;
+        uintptr_t from = blocks->from + row * blocks->from_stride;
+        KEEP_SCALAR
+        for (const uintptr_t end = to + bytes; to != end; to += UNROLLED_BYTES) {
+            combine(steps, to, from, UNROLLED_BYTES);
+            from += UNROLLED_BYTES;
+        }
+    }
+    blocks->to += bytes;
+    blocks->from += bytes;
+}
+
+/* Each bit of the length is a column with a loop of its own, so no block costs a branch. */
+VECTOR_INLINE void combine_batch(struct steps steps, struct blocks blocks, size_t length)
+{
+    if (length >= UNROLLED_BYTES)
+        combine_rows(steps, &blocks, length - length % UNROLLED_BYTES);
+    if (length & (2 * VECTOR_BYTES))
+        combine_column(steps, &blocks, 2 * VECTOR_BYTES);
+    if (length & VECTOR_BYTES)
+        combine_column(steps, &blocks, VECTOR_BYTES);
+    if (VECTOR_BYTES > NARROW_BYTES && (length & NARROW_BYTES))
+        combine_column(steps, &blocks, NARROW_BYTES);
+    KEEP_SCALAR
+    for (size_t left = length % NARROW_BYTES / steps.element_bytes; left > 0; left--)
+        combine_column(steps, &blocks, steps.element_bytes);
+}
+
+/* Batches keep the blocks in cache from one column to the next. */
+VECTOR_INLINE void combine_blocks(struct steps steps, struct blocks blocks, size_t length)
+{
+    const bool one_column =
+        length == steps.element_bytes || (length >= NARROW_BYTES && (length & (length - 1)) == 0);
+    for (size_t left = blocks.count; left > 0; left -= blocks.count) {
+        blocks.count = one_column || left < BATCH_BLOCKS ? left : BATCH_BLOCKS;
+        combine_batch(steps, blocks, length);
+        blocks.to += blocks.count * blocks.to_stride;
+        blocks.from += blocks.count * blocks.from_stride;
+    }
 }
 
 #define DEFINE_STEP(width, bytes, op, type)                                                        \
@@ -105,8 +148,11 @@ VECTOR_INLINE void combine_blocks(struct steps steps, char *to, ptrdiff_t to_str
                                                    size_t length, size_t count)                    \
     {                                                                                              \
         const struct steps steps = {wide_##op##_##type, narrow_##op##_##type, one_##op##_##type,   \
-                                    sizeof(type)};                                                 \
-        combine_blocks(steps, to, to_stride, from, from_stride, length, (ptrdiff_t)count);         \
+                                    sizeof(type), CH3RMA_OP_##op == CH3RMA_OP_SUM};                \
+        combine_blocks(steps,                                                                      \
+                       (struct blocks){(uintptr_t)to, (uintptr_t)to_stride, (uintptr_t)from,       \
+                                       (uintptr_t)from_stride, count},                             \
+                       length);                                                                    \
     }
 
 LANE_KERNELS(DEFINE_VECTOR_KERNEL)

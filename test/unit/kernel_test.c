@@ -213,7 +213,7 @@ static void check_shape(struct seeded *random, ch3rma_kernel *kernel, enum ch3rm
     const int64_t longest[] = {step, 32, 160, 1000};
     const int64_t length =
         step * seeded_between(random, 1, longest[seeded_next(random) % 4] / step);
-    const int64_t count = seeded_between(random, 0, 6);
+    const int64_t count = seeded_between(random, 0, length <= 64 && random->state % 2 ? 70 : 6);
     const int64_t to_stride =
         (length + seeded_between(random, 0, 9)) * (random->state % 3 ? 1 : -1);
     const int64_t from_stride = length + seeded_between(random, 0, 9);
