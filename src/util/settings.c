@@ -51,10 +51,18 @@ static size_t name_distance(const char *typed, const char *name)
 
 static const struct ch3rma_setting *nearest_setting(const char *name)
 {
+    for (size_t i = 0; i < CH3RMA_SETTING_COUNT; i++)
+        if (strcmp(name, ch3rma_setting_table[i].name) == 0)
+            return &ch3rma_setting_table[i];
     const struct ch3rma_setting *best = ch3rma_setting_table;
-    for (size_t i = 1; i < CH3RMA_SETTING_COUNT; i++)
-        if (name_distance(name, ch3rma_setting_table[i].name) < name_distance(name, best->name))
+    size_t least = SIZE_MAX;
+    for (size_t i = 0; i < CH3RMA_SETTING_COUNT; i++) {
+        const size_t distance = name_distance(name, ch3rma_setting_table[i].name);
+        if (distance < least) {
             best = &ch3rma_setting_table[i];
+            least = distance;
+        }
+    }
     return best;
 }
 

@@ -1,5 +1,6 @@
 #include "util/settings_values.h"
 
+#include "util/bytes.h"
 #include "util/clock.h"
 
 #include <inttypes.h>
@@ -44,11 +45,6 @@ static int lower(char letter)
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }
 
-static size_t smaller(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
 size_t ch3rma_edit_distance(const char *first, const char *second)
 {
     const size_t rows = strnlen(first, COMPARED_LETTERS);
@@ -60,11 +56,12 @@ size_t ch3rma_edit_distance(const char *first, const char *second)
             if (row > 0 && column > 0) {
                 const int a = lower(first[row - 1]);
                 const int b = lower(second[column - 1]);
-                best = smaller(cost[row - 1][column - 1] + (a != b),
-                               smaller(cost[row - 1][column], cost[row][column - 1]) + 1);
+                best = ch3rma_smaller(cost[row - 1][column - 1] + (a != b),
+                                      ch3rma_smaller(cost[row - 1][column], cost[row][column - 1]) +
+                                          1);
                 if (row > 1 && column > 1 && a == lower(second[column - 2]) &&
                     b == lower(first[row - 2]))
-                    best = smaller(best, cost[row - 2][column - 2] + 1);
+                    best = ch3rma_smaller(best, cost[row - 2][column - 2] + 1);
             }
             cost[row][column] = best;
         }
@@ -82,10 +79,18 @@ bool ch3rma_same_word(const char *first, const char *second)
 
 static const struct ch3rma_word *nearest_word(const char *text, const struct ch3rma_word *words)
 {
-    const struct ch3rma_word *best = words;
     for (const struct ch3rma_word *word = words; word->text; word++)
-        if (ch3rma_edit_distance(text, word->text) < ch3rma_edit_distance(text, best->text))
+        if (ch3rma_same_word(text, word->text))
+            return word;
+    const struct ch3rma_word *best = words;
+    size_t least = SIZE_MAX;
+    for (const struct ch3rma_word *word = words; word->text; word++) {
+        const size_t distance = ch3rma_edit_distance(text, word->text);
+        if (distance < least) {
             best = word;
+            least = distance;
+        }
+    }
     return best;
 }
 

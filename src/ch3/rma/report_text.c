@@ -110,8 +110,9 @@ static void write_group(FILE *stream, const struct ch3rma_window_group *group)
 
 static void write_busiest_groups(FILE *stream, const struct ch3rma_figures *figures)
 {
+    const size_t count = figures->group_count;
     const struct ch3rma_window_group *order[CH3RMA_REPORT_GROUPS];
-    for (size_t i = 0; i < figures->group_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         const uint64_t operations = ch3rma_tally_operations(&figures->groups[i].tally);
         size_t place = i;
         for (; place > 0 && ch3rma_tally_operations(&order[place - 1]->tally) < operations; place--)
@@ -119,17 +120,17 @@ static void write_busiest_groups(FILE *stream, const struct ch3rma_figures *figu
         order[place] = &figures->groups[i];
     }
     uint64_t left_out = 0;
-    for (size_t i = 0; i < figures->group_count; i++)
+    for (size_t i = 0; i < count; i++)
         if (i < GROUPS_SHOWN)
             write_group(stream, order[i]);
         else
             left_out += ch3rma_tally_operations(&order[i]->tally);
-    if (figures->group_count > GROUPS_SHOWN)
+    if (count > GROUPS_SHOWN)
         (void)fprintf(stream,
                       LINE "%zu more with %" PRIu64 " operations; CH3RMA_REPORT=FILE.json lists "
                            "them\n",
-                      figures->group_count - GROUPS_SHOWN, left_out);
-    if (figures->group_count == 0)
+                      count - GROUPS_SHOWN, left_out);
+    if (count == 0)
         (void)fputs(LINE "no window used the engine\n", stream);
 }
 
