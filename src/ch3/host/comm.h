@@ -23,7 +23,7 @@ struct ch3rma_comm {
 };
 
 /* Collective; all ranks get the same status. After OK, release the result when its window goes. */
-ch3rma_status ch3rma_comm_acquire(host_comm *original, bool shared, struct ch3rma_comm **comm);
+ch3rma_status ch3rma_comm_acquire(host_comm *original, bool shared, struct ch3rma_comm **acquired);
 void ch3rma_comm_release(struct ch3rma_comm *comm);
 
 /* The rank of each of the group's members; -1 for a process outside the communicator. */

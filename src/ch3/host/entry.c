@@ -7,7 +7,6 @@
 #include "ch3/host/window.h"
 #include "ch3/rma/quick.h"
 
-#define ENTRY __attribute__((visibility("default"), hot))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 

@@ -2,6 +2,11 @@
 #ifndef CH3RMA_HOST_INTERNALS_H
 #define CH3RMA_HOST_INTERNALS_H
 
+/* clang-tidy reads headers that were configured for GCC, and may lack a type that they name. */
+#if defined(__clang_analyzer__) && !defined(__FLT16_MAX__)
+#define _Float16 short
+#endif
+
 #include <mpidimpl.h>
 
 #include <stdbool.h>
@@ -24,6 +29,9 @@
 
 /* On a declaration, this lets the compiler reach the data without the global offset table. */
 #define HIDDEN __attribute__((visibility("hidden")))
+
+/* Replaces the weak alias by which the host exports an MPI_ function. */
+#define ENTRY __attribute__((visibility("default")))
 
 #if defined(MVAPICH2_NUMVERSION)
 #include "ch3/host/mvapich2.h"

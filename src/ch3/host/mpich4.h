@@ -4,6 +4,8 @@
 
 #include "ch3/host/mpich.h"
 
+#define HOST_IS_MPICH4 1
+
 typedef int host_count;
 typedef int host_unit;
 

@@ -32,6 +32,9 @@ int OURS(MPIDU_Sched_progress)(int *made_progress)
 
 static const char *unfit_mode(void)
 {
+#ifdef CKPT
+    return "the host's checkpoints would miss the engine's connections";
+#endif
 #ifdef _ENABLE_CUDA_
     if (mv2_enable_device)
         return "MV2_USE_CUDA allows buffers that the CPU cannot reach";
