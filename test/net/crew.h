@@ -1,0 +1,79 @@
+/* Three processes that use gen2 as the engine does, each with a window and a sleeping agent. They
+ * meet through shared memory, which no device orders. */
+#ifndef CH3RMA_TEST_CREW_H
+#define CH3RMA_TEST_CREW_H
+
+#include "gen2/net.h"
+
+#include <stdatomic.h>
+
+enum { CREW_SIZE = 3, WINDOW_BYTES = 1 << 20, FLAGS = 8 };
+
+struct window {
+    _Atomic uint64_t flags[FLAGS];
+    char data[WINDOW_BYTES];
+};
+
+extern int rank;
+extern struct window *window;
+
+#define EXPECT(holds) ((holds) ? (void)0 : crew_fail(__FILE__, __LINE__, #holds))
+#define SUCCEED(call) EXPECT((call) == CH3RMA_OK)
+__attribute__((noreturn)) void crew_fail(const char *file, int line, const char *what);
+
+struct scenario {
+    const char *name;
+    void (*play)(void);
+    uint64_t timeout_seconds; /* 0 keeps the setting */
+    uint32_t max_message;     /* 0 keeps the port's */
+};
+
+/* Each ends with an empty one. */
+extern const struct scenario data_scenarios[], frame_scenarios[], failure_scenarios[];
+
+/* True if all three ended well. */
+bool crew_run(const struct scenario *scenario);
+
+/* Waits for all that have not died. */
+void crew_meet(void);
+
+/* Ends this process with nothing closed; the others see that in crew_await_death. */
+__attribute__((noreturn)) void crew_die(void);
+void crew_await_death(int victim);
+
+/* While it holds this, the process serves nothing. */
+void crew_lock_agent(void);
+void crew_unlock_agent(void);
+
+struct ch3rma_net_address crew_address(int peer);
+struct ch3rma_connection *crew_connect(int peer);
+struct ch3rma_net_place data_at(int peer, size_t offset);
+struct ch3rma_net_place flag_at(int peer, size_t index);
+
+/* One round of a wait. It does not serve, so that all frames test the agent's sleep. */
+void crew_pause(void);
+ch3rma_status crew_complete(struct ch3rma_connection *connection, enum ch3rma_completion level);
+void crew_await_flag(size_t index, uint64_t value);
+
+void fill(char *bytes, size_t count, uint64_t salt);
+bool is_filled(const char *bytes, size_t count, uint64_t salt);
+
+/* ---- The frames that the crew speaks: frames.c ---- */
+
+enum errand { ECHO, SPOIL, DEFER, RELEASE };
+
+ch3rma_frame_handler run_errand;
+
+struct parcel {
+    struct ch3rma_net_frame *frame;
+    uint32_t serial, request_bytes, reply_bytes;
+};
+
+/* `serial` counts the connection's frames from 0. The request takes at least 8 bytes. */
+struct parcel send_errand(struct ch3rma_connection *connection, enum errand errand, uint32_t serial,
+                          uint32_t request_bytes, uint32_t reply_bytes);
+
+/* Waits for DONE, checks the reply and returns the frame. */
+void collect_echo(struct ch3rma_connection *connection, struct parcel parcel);
+
+#endif
