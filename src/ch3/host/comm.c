@@ -157,10 +157,10 @@ static ch3rma_status form_team(struct ch3rma_comm *comm, bool shared)
     if (status)
         return status;
     struct ch3rma_team_request request = {.comm = (struct ch3rma_host_comm *)comm->copy,
-                                          .rank = comm->copy->rank,
-                                          .size = comm->copy->local_size,
+                                          .rank = comm->original->rank,
+                                          .size = comm->original->local_size,
                                           .shared = shared,
-                                          .obstacle = find_obstacle(comm->copy)};
+                                          .obstacle = find_obstacle(comm->original)};
     struct ch3rma_team *team = NULL;
     status = ch3rma_team_create(&request, &team);
     comm->kinds[shared].team = status ? NULL : team;

@@ -7,12 +7,13 @@
 #include "ch3/host/window.h"
 #include "ch3/rma/quick.h"
 
+#define OUT_OF_LINE static __attribute__((noinline))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 static inline bool is_open(MPI_Win win)
 {
-    return ch3rma_open_window_at(win)->handle == win;
+    return LIKELY(ch3rma_open_window_at(win)->handle == win);
 }
 
 static inline struct ch3rma_window *engine_of(MPI_Win win)
@@ -26,11 +27,11 @@ static inline bool is_open_to(MPI_Win win, int rank)
 }
 
 /* Whether a buffer is some items of a builtin type, just like the target's. */
-static inline bool is_plain(const void *buffer, int count, MPI_Datatype type, int target_count,
-                            MPI_Datatype target_type)
+CH3RMA_QUICK bool is_plain(const void *buffer, int count, MPI_Datatype type, int target_count,
+                           MPI_Datatype target_type)
 {
-    return type == target_type && count == target_count && count > 0 && buffer &&
-           ch3rma_is_builtin(type);
+    return LIKELY(type == target_type) && LIKELY(count == target_count) && LIKELY(count > 0) &&
+           LIKELY(buffer) && LIKELY(ch3rma_is_builtin(type));
 }
 
 static inline uint64_t bytes_of(int count, MPI_Datatype type)
@@ -38,8 +39,8 @@ static inline uint64_t bytes_of(int count, MPI_Datatype type)
     return (uint64_t)(unsigned)count * ch3rma_builtin_at(type)->bytes;
 }
 
-static inline bool accumulated_one(const void *from, void *result, MPI_Datatype type, int rank,
-                                   MPI_Aint displacement, MPI_Op op, MPI_Win win)
+CH3RMA_QUICK bool accumulated_one(const void *from, void *result, MPI_Datatype type, int rank,
+                                  MPI_Aint displacement, MPI_Op op, MPI_Win win)
 {
     const struct ch3rma_builtin *builtin = ch3rma_builtin_at(type);
     return builtin->is_element &&
@@ -58,89 +59,95 @@ static inline int result_of(ch3rma_status status, MPI_Win win, const char *name)
 }
 
 /* ---- Operations that the shortcuts declined ----
- * Out of line, and with few arguments, so that the entries need no stack frame. */
+ * Out of line, so that the shortcuts pay for none of their registers or stack. */
 
-__attribute__((noinline)) static int put(const void *from, int count, MPI_Datatype type, int rank,
-                                         MPI_Aint displacement, MPI_Win win)
+static inline int issue(struct ch3rma_call call, MPI_Win win, host_request **request,
+                        const char *name)
 {
-    struct ch3rma_side side = {from, count, type};
-    struct ch3rma_call call = ch3rma_call_put(side, rank, displacement, side);
-    return result_of(ch3rma_call_issue(engine_of(win), &call, NULL), win, "MPI_Put");
+    /* The one check of the bindings' that the engine would word differently. */
+    if (UNLIKELY(call.displacement < 0) &&
+        ch3rma_window_find(win)->win->create_flavor != MPI_WIN_FLAVOR_DYNAMIC)
+        return fail(CH3RMA_FAIL(CH3RMA_ERR_DISP, "displacement %ld for target %d is negative",
+                                (long)call.displacement, call.rank),
+                    win, name);
+    return result_of(ch3rma_call_issue(engine_of(win), &call, request), win, name);
 }
 
-__attribute__((noinline)) static int get(void *to, int count, MPI_Datatype type, int rank,
-                                         MPI_Aint displacement, MPI_Win win)
+OUT_OF_LINE int put(const void *from, int count, MPI_Datatype type, int rank, MPI_Aint displacement,
+                    MPI_Win win)
 {
+    if (ch3rma_quick_put(engine_of(win), rank, displacement, from, bytes_of(count, type)))
+        return MPI_SUCCESS;
+    struct ch3rma_side side = {from, count, type};
+    return issue(ch3rma_call_put(side, rank, displacement, side), win, NULL, "MPI_Put");
+}
+
+OUT_OF_LINE int get(void *to, int count, MPI_Datatype type, int rank, MPI_Aint displacement,
+                    MPI_Win win)
+{
+    if (ch3rma_quick_get(engine_of(win), rank, displacement, to, bytes_of(count, type)))
+        return MPI_SUCCESS;
     struct ch3rma_side side = {to, count, type};
-    struct ch3rma_call call = ch3rma_call_get(side, rank, displacement, side);
-    return result_of(ch3rma_call_issue(engine_of(win), &call, NULL), win, "MPI_Get");
+    return issue(ch3rma_call_get(side, rank, displacement, side), win, NULL, "MPI_Get");
 }
 
-__attribute__((noinline)) static int accumulate(const void *from, int count, MPI_Datatype type,
-                                                int rank, MPI_Aint displacement, MPI_Op op,
-                                                MPI_Win win)
+OUT_OF_LINE int accumulate(const void *from, int count, MPI_Datatype type, int rank,
+                           MPI_Aint displacement, MPI_Op op, MPI_Win win)
 {
     struct ch3rma_side side = {from, count, type};
-    struct ch3rma_call call = ch3rma_call_accumulate(side, rank, displacement, side, op);
-    return result_of(ch3rma_call_issue(engine_of(win), &call, NULL), win, "MPI_Accumulate");
+    return issue(ch3rma_call_accumulate(side, rank, displacement, side, op), win, NULL,
+                 "MPI_Accumulate");
 }
 
-static inline ch3rma_status fetch(const void *from, void *result, int count, MPI_Datatype type,
-                                  int rank, MPI_Aint displacement, MPI_Op op, MPI_Win win)
+OUT_OF_LINE int fetch(const void *from, void *result, int count, MPI_Datatype type, int rank,
+                      MPI_Aint displacement, MPI_Op op, MPI_Win win, const char *name)
 {
     struct ch3rma_side side = {result, count, type};
-    struct ch3rma_call call = ch3rma_call_get_accumulate(CH3RMA_SIDE(from, count, type), side, rank,
-                                                         displacement, side, op);
-    return ch3rma_call_issue(engine_of(win), &call, NULL);
+    return issue(ch3rma_call_get_accumulate(CH3RMA_SIDE(from, count, type), side, rank,
+                                            displacement, side, op),
+                 win, NULL, name);
 }
 
-__attribute__((noinline)) static int get_accumulate(const void *from, void *result, int count,
-                                                    MPI_Datatype type, int rank,
-                                                    MPI_Aint displacement, MPI_Op op, MPI_Win win)
+OUT_OF_LINE int compare_and_swap(const void *from, const void *compare, void *result,
+                                 MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Win win)
 {
-    return result_of(fetch(from, result, count, type, rank, displacement, op, win), win,
-                     "MPI_Get_accumulate");
+    return issue(ch3rma_call_compare_and_swap(from, compare, result, type, rank, displacement), win,
+                 NULL, "MPI_Compare_and_swap");
 }
 
-__attribute__((noinline)) static int fetch_and_op(const void *from, void *result, MPI_Datatype type,
-                                                  int rank, MPI_Aint displacement, MPI_Op op,
-                                                  MPI_Win win)
-{
-    return result_of(fetch(from, result, 1, type, rank, displacement, op, win), win,
-                     "MPI_Fetch_and_op");
-}
-
-__attribute__((noinline)) static int compare_and_swap(const void *from, const void *compare,
-                                                      void *result, MPI_Datatype type, int rank,
-                                                      MPI_Aint displacement, MPI_Win win)
-{
-    struct ch3rma_call call =
-        ch3rma_call_compare_and_swap(from, compare, result, type, rank, displacement);
-    return result_of(ch3rma_call_issue(engine_of(win), &call, NULL), win, "MPI_Compare_and_swap");
-}
-
-__attribute__((noinline)) static int with_request(enum ch3rma_kind kind, const void *buffer,
-                                                  int count, MPI_Datatype type, int rank,
-                                                  MPI_Aint displacement, MPI_Win win,
-                                                  MPI_Request *request)
+OUT_OF_LINE int with_request(enum ch3rma_kind kind, const void *buffer, int count,
+                             MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Win win,
+                             MPI_Request *request)
 {
     struct ch3rma_side side = {buffer, count, type};
-    struct ch3rma_call call = kind == CH3RMA_PUT ? ch3rma_call_put(side, rank, displacement, side)
-                                                 : ch3rma_call_get(side, rank, displacement, side);
     host_request *created = NULL;
-    ch3rma_status status = ch3rma_call_issue(engine_of(win), &call, &created);
+    int error =
+        kind == CH3RMA_PUT
+            ? issue(ch3rma_call_put(side, rank, displacement, side), win, &created, "MPI_Rput")
+            : issue(ch3rma_call_get(side, rank, displacement, side), win, &created, "MPI_Rget");
     *request = created ? created->handle : MPI_REQUEST_NULL;
-    return result_of(status, win, kind == CH3RMA_PUT ? "MPI_Rput" : "MPI_Rget");
+    return error;
 }
 
 /* ---- Operations ---- */
+
+/* For one word of mapped memory, the shortcuts compile to code that calls nothing. */
+static inline bool is_mapped_word(int count, MPI_Datatype type, int rank, MPI_Win win)
+{
+    const struct ch3rma_window *window = engine_of(win);
+    uint64_t bytes = bytes_of(count, type);
+    return (bytes == sizeof(uint64_t) || bytes == sizeof(uint32_t)) &&
+           (unsigned)rank < window->quick_ranks &&
+           ch3rma_is_mapped(&window->targets[(unsigned)rank]);
+}
 
 ENTRY int MPI_Put(const void *from, int count, MPI_Datatype type, int rank, MPI_Aint displacement,
                   int target_count, MPI_Datatype target_type, MPI_Win win)
 {
     if (UNLIKELY(!is_plain(from, count, type, target_count, target_type) || !is_open(win)))
         return PMPI_Put(from, count, type, rank, displacement, target_count, target_type, win);
-    if (LIKELY(ch3rma_quick_put(engine_of(win), rank, displacement, from, bytes_of(count, type))))
+    if (LIKELY(is_mapped_word(count, type, rank, win) &&
+               ch3rma_quick_put(engine_of(win), rank, displacement, from, bytes_of(count, type))))
         return MPI_SUCCESS;
     return put(from, count, type, rank, displacement, win);
 }
@@ -150,7 +157,8 @@ ENTRY int MPI_Get(void *to, int count, MPI_Datatype type, int rank, MPI_Aint dis
 {
     if (UNLIKELY(!is_plain(to, count, type, target_count, target_type) || !is_open(win)))
         return PMPI_Get(to, count, type, rank, displacement, target_count, target_type, win);
-    if (LIKELY(ch3rma_quick_get(engine_of(win), rank, displacement, to, bytes_of(count, type))))
+    if (LIKELY(is_mapped_word(count, type, rank, win) &&
+               ch3rma_quick_get(engine_of(win), rank, displacement, to, bytes_of(count, type))))
         return MPI_SUCCESS;
     return get(to, count, type, rank, displacement, win);
 }
@@ -208,7 +216,8 @@ ENTRY int MPI_Get_accumulate(const void *from, int count, MPI_Datatype type, voi
     if (target_count == 1 &&
         accumulated_one(from, result, target_type, rank, displacement, op, win))
         return MPI_SUCCESS;
-    return get_accumulate(from, result, target_count, target_type, rank, displacement, op, win);
+    return fetch(from, result, target_count, target_type, rank, displacement, op, win,
+                 "MPI_Get_accumulate");
 }
 
 ENTRY int MPI_Fetch_and_op(const void *from, void *result, MPI_Datatype type, int rank,
@@ -219,7 +228,7 @@ ENTRY int MPI_Fetch_and_op(const void *from, void *result, MPI_Datatype type, in
         return PMPI_Fetch_and_op(from, result, type, rank, displacement, op, win);
     if (LIKELY(accumulated_one(from, result, type, rank, displacement, op, win)))
         return MPI_SUCCESS;
-    return fetch_and_op(from, result, type, rank, displacement, op, win);
+    return fetch(from, result, 1, type, rank, displacement, op, win, "MPI_Fetch_and_op");
 }
 
 ENTRY int MPI_Compare_and_swap(const void *from, const void *compare, void *result,
@@ -237,7 +246,7 @@ ENTRY int MPI_Compare_and_swap(const void *from, const void *compare, void *resu
 
 /* ---- Synchronisation ---- */
 
-__attribute__((noinline)) static int flush(int rank, MPI_Win win)
+OUT_OF_LINE int flush(int rank, MPI_Win win)
 {
     if (!is_open_to(win, rank))
         return PMPI_Win_flush(rank, win);
@@ -251,7 +260,7 @@ ENTRY int MPI_Win_flush(int rank, MPI_Win win)
     return flush(rank, win);
 }
 
-__attribute__((noinline)) static int flush_local(int rank, MPI_Win win)
+OUT_OF_LINE int flush_local(int rank, MPI_Win win)
 {
     if (!is_open_to(win, rank))
         return PMPI_Win_flush_local(rank, win);
@@ -291,7 +300,7 @@ __attribute__((cold)) static int lock_wrongly(int type, int rank, int modes, MPI
     return window ? error : PMPI_Win_lock(type, rank, modes, win);
 }
 
-__attribute__((noinline)) static int lock(int type, int rank, int modes, MPI_Win win)
+OUT_OF_LINE int lock(int type, int rank, int modes, MPI_Win win)
 {
     if (!ch3rma_is_lock_type(type))
         return lock_wrongly(type, rank, modes, win);
@@ -310,7 +319,7 @@ ENTRY int MPI_Win_lock(int type, int rank, int modes, MPI_Win win)
     return lock(type, rank, modes, win);
 }
 
-__attribute__((noinline)) static int unlock(int rank, MPI_Win win)
+OUT_OF_LINE int unlock(int rank, MPI_Win win)
 {
     if (!is_open_to(win, rank))
         return PMPI_Win_unlock(rank, win);
