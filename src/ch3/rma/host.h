@@ -27,7 +27,8 @@ ch3rma_status ch3rma_host_gather(struct ch3rma_host_comm *comm, const void *mine
 /* Runs the host's progress once, without blocking, and lets other threads into MPI. */
 void ch3rma_host_poll(void);
 
-void ch3rma_host_complete(struct ch3rma_host_request *request);
+/* A status other than OK, such as a lost peer, becomes the error of the request. */
+void ch3rma_host_complete(struct ch3rma_host_request *request, ch3rma_status status);
 
 /* What MPI_Win_set_name gave it; empty if nothing. */
 const char *ch3rma_host_window_name(const struct ch3rma_host_window *window);

@@ -15,7 +15,7 @@ enum ch3rma_route {
 enum ch3rma_sync_kind {
     CH3RMA_SYNC_FENCE,
     CH3RMA_SYNC_PSCW,
-    CH3RMA_SYNC_LOCK, /* waiting for a grant */
+    CH3RMA_SYNC_LOCK,  /* waiting for a grant */
     CH3RMA_SYNC_FLUSH, /* and the flush that an unlock implies */
     CH3RMA_SYNC_FREE,
     CH3RMA_SYNC_KINDS
@@ -24,7 +24,7 @@ enum ch3rma_sync_kind {
 struct ch3rma_tally {
     uint64_t operations[CH3RMA_KINDS];
     uint64_t bytes[CH3RMA_KINDS];
-    uint64_t routed[CH3RMA_ROUTES]; /* operations */
+    uint64_t routed[CH3RMA_ROUTES];     /* operations */
     uint64_t waited[CH3RMA_SYNC_KINDS]; /* nanoseconds */
     uint64_t locks, contended_locks;
     uint64_t unpinned_bytes; /* of this rank's window, which the device would not take */

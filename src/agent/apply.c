@@ -1,0 +1,183 @@
+#include "agent/apply.h"
+
+#include "agent/exposure.h"
+#include "agent/grants.h"
+
+/* The frame's memo: whether a check of the origin's current operation has failed. */
+enum { CHECKS_PASSED, CHECKS_FAILED };
+
+struct context {
+    const struct ch3rma_frame *frame;
+    struct ch3rma_exposure *exposure;
+    uint32_t origin;
+    char *reply;
+};
+
+static enum ch3rma_verdict accumulate(const struct context *context,
+                                      const struct ch3rma_decoded *decoded)
+{
+    const struct ch3rma_request *request = &decoded->request;
+    if (request->op >= CH3RMA_OPS || request->element >= CH3RMA_ELEMENTS)
+        return CH3RMA_VERDICT_MALFORMED;
+    ch3rma_kernel *kernel = ch3rma_kernels[request->op][request->element];
+    const uint32_t element_bytes = ch3rma_element_bytes[request->element];
+    if (kernel == NULL || (request->length != element_bytes && request->length % element_bytes))
+        return CH3RMA_VERDICT_MALFORMED;
+    char *memory = ch3rma_pointer(request->address);
+    const ptrdiff_t packed = request->length;
+    if (ch3rma_guard_take(context->exposure->control) != CH3RMA_OK)
+        return CH3RMA_VERDICT_MALFORMED;
+    if (request->kind == CH3RMA_REQUEST_GET_ACCUMULATE)
+        ch3rma_copy_blocks(context->reply, packed, memory, decoded->blocks.stride, request->length,
+                           decoded->blocks.count);
+    if (request->op != CH3RMA_OP_NO_OP)
+        kernel(memory, decoded->blocks.stride, decoded->operands, packed, request->length,
+               decoded->blocks.count);
+    ch3rma_guard_release(context->exposure->control);
+    return CH3RMA_VERDICT_DONE;
+}
+
+static enum ch3rma_verdict swap(const struct context *context, const struct ch3rma_decoded *decoded)
+{
+    const uint32_t length = decoded->request.length;
+    if (decoded->blocks.count != 1 || length > ch3rma_element_bytes[CH3RMA_ELEMENT_INT128] ||
+        ch3rma_guard_take(context->exposure->control) != CH3RMA_OK)
+        return CH3RMA_VERDICT_MALFORMED;
+    ch3rma_compare_and_swap(ch3rma_pointer(decoded->request.address), decoded->operands,
+                            decoded->operands + length, context->reply, length);
+    ch3rma_guard_release(context->exposure->control);
+    return CH3RMA_VERDICT_DONE;
+}
+
+static void copy_blocks(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride,
+                        const struct ch3rma_decoded *decoded)
+{
+    if (decoded->blocks.count == 1)
+        ch3rma_copy(to, from, decoded->request.length);
+    else
+        ch3rma_copy_blocks(to, to_stride, from, from_stride, decoded->request.length,
+                           decoded->blocks.count);
+}
+
+static bool may_touch(const struct context *context, const struct ch3rma_decoded *decoded)
+{
+    const struct ch3rma_request *request = &decoded->request;
+    uint32_t *checks = context->frame->memo;
+    if (request->flags & CH3RMA_REQUEST_FIRST_CHECK)
+        *checks = CHECKS_PASSED;
+    if ((request->flags & CH3RMA_REQUEST_IF_CHECKED) && *checks == CHECKS_FAILED)
+        return false;
+    if (ch3rma_exposure_covers(context->exposure, request->address, request->length,
+                               decoded->blocks))
+        return true;
+    *checks = CHECKS_FAILED;
+    return false;
+}
+
+static enum ch3rma_verdict touch_memory(const struct context *context,
+                                        const struct ch3rma_decoded *decoded)
+{
+    const struct ch3rma_request *request = &decoded->request;
+    char *memory = ch3rma_pointer(request->address);
+    const ptrdiff_t packed = request->length;
+    if (request->length == 0)
+        return CH3RMA_VERDICT_MALFORMED;
+    if (!may_touch(context, decoded))
+        return CH3RMA_VERDICT_FAULT;
+    switch (request->kind) {
+    case CH3RMA_REQUEST_PUT:
+        if (request->op != CH3RMA_OP_REPLACE)
+            return CH3RMA_VERDICT_MALFORMED;
+        copy_blocks(memory, decoded->blocks.stride, decoded->operands, packed, decoded);
+        return CH3RMA_VERDICT_DONE;
+    case CH3RMA_REQUEST_GET:
+        copy_blocks(context->reply, packed, memory, decoded->blocks.stride, decoded);
+        return CH3RMA_VERDICT_DONE;
+    case CH3RMA_REQUEST_SWAP:
+        return swap(context, decoded);
+    case CH3RMA_REQUEST_CHECK:
+        return CH3RMA_VERDICT_DONE;
+    default:
+        return accumulate(context, decoded);
+    }
+}
+
+static enum ch3rma_verdict raise_flag(const struct context *context,
+                                      const struct ch3rma_request *request)
+{
+    const struct ch3rma_exposure *exposure = context->exposure;
+    if (request->length >= ch3rma_flag_count((int)exposure->ranks))
+        return CH3RMA_VERDICT_MALFORMED;
+    atomic_store_explicit(&exposure->control->flags[request->length], request->address,
+                          memory_order_release);
+    return CH3RMA_VERDICT_DONE;
+}
+
+static enum ch3rma_verdict reply_with(const struct context *context,
+                                      const struct ch3rma_decoded *decoded, const void *answer,
+                                      size_t bytes)
+{
+    if (decoded->fetched_bytes != bytes)
+        return CH3RMA_VERDICT_MALFORMED;
+    memcpy(context->reply, answer, bytes);
+    return CH3RMA_VERDICT_DONE;
+}
+
+static enum ch3rma_verdict apply_request(const struct context *context,
+                                         const struct ch3rma_decoded *decoded)
+{
+    const struct ch3rma_request *request = &decoded->request;
+    if (request->kind <= CH3RMA_REQUEST_CHECK)
+        return touch_memory(context, decoded);
+    switch (request->kind) {
+    case CH3RMA_REQUEST_FLAG:
+        return raise_flag(context, request);
+    case CH3RMA_REQUEST_LOCK:
+        return ch3rma_grants_lock(context->exposure, context->origin, request,
+                                  context->frame->return_path);
+    case CH3RMA_REQUEST_UNLOCK:
+        return ch3rma_grants_unlock(context->exposure, context->origin, request);
+    case CH3RMA_REQUEST_REGION: {
+        const struct ch3rma_region_key key =
+            ch3rma_exposure_key(context->exposure, request->address);
+        return reply_with(context, decoded, &key, sizeof key);
+    }
+    default: {
+        const uint64_t state = atomic_load(&context->exposure->own_lock->state);
+        return reply_with(context, decoded, &state, sizeof state);
+    }
+    }
+}
+
+enum ch3rma_verdict ch3rma_apply(const struct ch3rma_frame *frame)
+{
+    struct ch3rma_frame_header header;
+    if (frame->request_bytes < sizeof header)
+        return CH3RMA_VERDICT_MALFORMED;
+    memcpy(&header, frame->requests, sizeof header);
+    struct context context = {.frame = frame,
+                              .exposure = ch3rma_exposure_find(header.exposure),
+                              .origin = header.origin,
+                              .reply = frame->reply};
+    if (context.exposure == NULL || header.origin >= context.exposure->ranks)
+        return CH3RMA_VERDICT_MALFORMED;
+
+    const char *end = frame->requests + frame->request_bytes;
+    const char *reply_end = frame->reply + frame->reply_bytes;
+    enum ch3rma_verdict whole = CH3RMA_VERDICT_DONE;
+    struct ch3rma_decoded decoded;
+    for (char *at = frame->requests + sizeof header; at < end; at = decoded.next) {
+        if (!ch3rma_decode(at, end, &decoded) ||
+            ch3rma_padded(decoded.fetched_bytes) > (size_t)(reply_end - context.reply))
+            return CH3RMA_VERDICT_MALFORMED;
+        const enum ch3rma_verdict verdict = apply_request(&context, &decoded);
+        if (verdict == CH3RMA_VERDICT_FAULT) {
+            at[offsetof(struct ch3rma_request, flags)] |= CH3RMA_REQUEST_FAILED;
+            whole = verdict;
+        } else if (verdict != CH3RMA_VERDICT_DONE) {
+            return verdict;
+        }
+        context.reply += ch3rma_padded(decoded.fetched_bytes);
+    }
+    return whole;
+}

@@ -1,0 +1,10 @@
+/* Applies a peer's frame to this process's windows, trusting nothing in it. */
+#ifndef CH3RMA_AGENT_APPLY_H
+#define CH3RMA_AGENT_APPLY_H
+
+#include "util/frame.h"
+
+/* With the agent's lock held. */
+ch3rma_frame_handler ch3rma_apply;
+
+#endif

@@ -1,0 +1,112 @@
+#include "agent/grants.h"
+
+#include "gen2/net.h"
+#include "util/clock.h"
+
+#include <stdlib.h>
+
+/* A retry comes after this fraction of the time waited so far, within these bounds. */
+enum { RETRY_FRACTION = 8 };
+static const uint64_t SOONEST_RETRY = 50 * CH3RMA_MICROSECOND;
+static const uint64_t LATEST_RETRY = CH3RMA_MILLISECOND;
+
+struct waiter {
+    struct waiter *next;
+    const struct ch3rma_exposure *exposure;
+    struct ch3rma_lock_attempt attempt;
+    struct ch3rma_return_path path;
+};
+
+static struct waiter *waiters; /* in order of arrival */
+
+static struct ch3rma_lock_attempt attempt_for(const struct ch3rma_exposure *exposure,
+                                              uint32_t origin, const struct ch3rma_request *request)
+{
+    const bool whole_node = (request->flags & CH3RMA_REQUEST_WHOLE_NODE) != 0;
+    return (struct ch3rma_lock_attempt){
+        .locks = whole_node ? exposure->node_locks : &exposure->own_lock,
+        .count = whole_node ? exposure->node_ranks : 1,
+        .share = ch3rma_lock_share(origin, (request->flags & CH3RMA_REQUEST_EXCLUSIVE) != 0)};
+}
+
+static bool enqueue(const struct waiter *newcomer)
+{
+    struct waiter **last = &waiters;
+    while (*last != NULL)
+        last = &(*last)->next;
+    *last = malloc(sizeof **last);
+    if (*last != NULL)
+        **last = *newcomer;
+    return *last != NULL;
+}
+
+enum ch3rma_verdict ch3rma_grants_lock(const struct ch3rma_exposure *exposure, uint32_t origin,
+                                       const struct ch3rma_request *request,
+                                       struct ch3rma_return_path path)
+{
+    const uint64_t now = ch3rma_now();
+    struct waiter waiter = {
+        .exposure = exposure, .attempt = attempt_for(exposure, origin, request), .path = path};
+    waiter.attempt.since = now - ch3rma_smaller(request->address, now - 1);
+    waiter.attempt.deadline = now + request->length * CH3RMA_MICROSECOND;
+    const enum ch3rma_lock_outcome outcome = ch3rma_lock_step(&waiter.attempt, now);
+    if (outcome == CH3RMA_LOCK_GRANTED)
+        return CH3RMA_VERDICT_DONE;
+    if (outcome == CH3RMA_LOCK_WAITING && path.connection != NULL && enqueue(&waiter))
+        return CH3RMA_VERDICT_NONE;
+    ch3rma_lock_abandon(&waiter.attempt);
+    return CH3RMA_VERDICT_REFUSED;
+}
+
+enum ch3rma_verdict ch3rma_grants_unlock(const struct ch3rma_exposure *exposure, uint32_t origin,
+                                         const struct ch3rma_request *request)
+{
+    const struct ch3rma_lock_attempt held = attempt_for(exposure, origin, request);
+    for (uint32_t k = 0; k < held.count; k++)
+        if (atomic_load(&held.locks[k]->state) < held.share)
+            return CH3RMA_VERDICT_MALFORMED;
+    ch3rma_lockwords_release(held.locks, held.count, held.share);
+    /* Before this origin's next frame can take the lock again. */
+    (void)ch3rma_grants_advance();
+    return CH3RMA_VERDICT_DONE;
+}
+
+static void dismiss(struct waiter **place, enum ch3rma_verdict verdict)
+{
+    struct waiter *waiter = *place;
+    *place = waiter->next;
+    ch3rma_net_answer_late(waiter->path, verdict);
+    free(waiter);
+}
+
+uint64_t ch3rma_grants_advance(void)
+{
+    if (waiters == NULL)
+        return 0;
+    const uint64_t now = ch3rma_now();
+    uint64_t retry = LATEST_RETRY;
+    for (struct waiter **place = &waiters; *place != NULL;) {
+        struct ch3rma_lock_attempt *attempt = &(*place)->attempt;
+        const enum ch3rma_lock_outcome outcome = ch3rma_lock_step(attempt, now);
+        if (outcome == CH3RMA_LOCK_WAITING) {
+            retry = ch3rma_smaller(retry, (now - attempt->since) / RETRY_FRACTION);
+            place = &(*place)->next;
+        } else {
+            dismiss(place,
+                    outcome == CH3RMA_LOCK_GRANTED ? CH3RMA_VERDICT_DONE : CH3RMA_VERDICT_REFUSED);
+        }
+    }
+    return waiters == NULL ? 0 : ch3rma_larger(retry, SOONEST_RETRY);
+}
+
+void ch3rma_grants_cancel(const struct ch3rma_exposure *exposure)
+{
+    for (struct waiter **place = &waiters; *place != NULL;) {
+        if ((*place)->exposure == exposure) {
+            ch3rma_lock_abandon(&(*place)->attempt);
+            dismiss(place, CH3RMA_VERDICT_REFUSED);
+        } else {
+            place = &(*place)->next;
+        }
+    }
+}

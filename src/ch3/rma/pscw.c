@@ -1,0 +1,198 @@
+/* Post writes a flag at each origin, and complete a counter at each target, behind its data.
+ * Complete waits for the post, so for any origin and target the two take turns: the kth post and
+ * the kth complete both write k. */
+#include "ch3/rma/pscw.h"
+
+#include "ch3/rma/deferred.h"
+#include "ch3/rma/flags.h"
+#include "ch3/rma/flush.h"
+#include "ch3/rma/wait.h"
+
+#include <stdlib.h>
+
+static uint64_t posts_from(const struct ch3rma_window *window, int target)
+{
+    return ch3rma_own_flag(window, ch3rma_post_flag(window->team->size, target));
+}
+
+static uint64_t completions_from(const struct ch3rma_window *window, int origin)
+{
+    return ch3rma_own_flag(window, ch3rma_completion_flag(window->team->size, origin));
+}
+
+/* Everything that can fail for a local reason comes before any flag is written. */
+static ch3rma_status adopt_group(struct ch3rma_window *window, struct ch3rma_group *group,
+                                 const int *ranks, int count)
+{
+    if (count > group->capacity) {
+        int *grown = realloc(group->ranks, (size_t)count * sizeof *grown);
+        if (grown == NULL)
+            return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "out of memory for a group of %d", count);
+        group->ranks = grown;
+        group->capacity = count;
+    }
+    for (int k = 0; k < count; k++) {
+        if (ranks[k] < 0)
+            return CH3RMA_FAIL(CH3RMA_ERR_GROUP, "rank %d of the group is not in the window", k);
+        const ch3rma_status status = ch3rma_target_prepare(window, ranks[k]);
+        if (status != CH3RMA_OK)
+            return status;
+        group->ranks[k] = ranks[k];
+    }
+    group->count = count;
+    return CH3RMA_OK;
+}
+
+/* The flag is written under MPI_MODE_NOCHECK too: it carries the count. */
+ch3rma_status ch3rma_post(struct ch3rma_window *window, const int *ranks, int count,
+                          unsigned assertions)
+{
+    (void)assertions;
+    if (window->exposing)
+        return ch3rma_require_no_epoch(window);
+    ch3rma_status status = adopt_group(window, &window->exposure_group, ranks, count);
+    if (status != CH3RMA_OK)
+        return status;
+    const uint32_t flag = ch3rma_post_flag(window->team->size, window->team->rank);
+    window->exposing = true;
+    window->completions_seen = 0;
+    for (int k = 0; k < count; k++) {
+        const uint64_t turn = completions_from(window, ranks[k]) + 1;
+        window->targets[ranks[k]].completions_expected = (uint8_t)turn;
+        const ch3rma_status raised = ch3rma_raise_flag(window, ranks[k], flag, turn, false);
+        status = raised != CH3RMA_OK ? raised : status;
+    }
+    return status;
+}
+
+ch3rma_status ch3rma_start_access(struct ch3rma_window *window, const int *ranks, int count,
+                                  unsigned assertions)
+{
+    ch3rma_status status = ch3rma_require_no_access(window);
+    if (status == CH3RMA_OK)
+        status = adopt_group(window, &window->access_group, ranks, count);
+    if (status != CH3RMA_OK)
+        return status;
+    ch3rma_set_access(window, CH3RMA_EPOCH_PSCW);
+    for (int k = 0; k < count; k++) {
+        struct ch3rma_target *target = &window->targets[ranks[k]];
+        target->started = true;
+        target->posts_expected++;
+        target->open = (assertions & CH3RMA_MODE_NOCHECK) || ch3rma_has_posted(window, ranks[k]);
+    }
+    return CH3RMA_OK;
+}
+
+bool ch3rma_has_posted(const struct ch3rma_window *window, int rank)
+{
+    return (uint8_t)posts_from(window, rank) == window->targets[rank].posts_expected;
+}
+
+ch3rma_status ch3rma_await_post(struct ch3rma_window *window, int rank)
+{
+    struct ch3rma_wait wait = {
+        .window = window, .kind = CH3RMA_SYNC_PSCW, .what = "post", .rank = rank};
+    while (!ch3rma_has_posted(window, rank)) {
+        const ch3rma_status status = ch3rma_wait_round(&wait);
+        if (status != CH3RMA_OK)
+            return status;
+    }
+    return ch3rma_open_target(window, rank);
+}
+
+static ch3rma_status signal_completion(struct ch3rma_window *window, int rank)
+{
+    const uint32_t flag = ch3rma_completion_flag(window->team->size, window->team->rank);
+    ch3rma_status status = ch3rma_await_post(window, rank);
+    if (status == CH3RMA_OK)
+        status = ch3rma_raise_flag(window, rank, flag, posts_from(window, rank), true);
+    window->targets[rank].started = false;
+    window->targets[rank].open = false;
+    return status;
+}
+
+/* Serves the targets in the order of their posts: a late one may be waiting for an early one. */
+static ch3rma_status signal_completions(struct ch3rma_window *window)
+{
+    const struct ch3rma_group *group = &window->access_group;
+    struct ch3rma_wait wait = {.window = window, .kind = CH3RMA_SYNC_PSCW, .what = "post"};
+    ch3rma_status status = CH3RMA_OK;
+    for (bool waiting = true; waiting && status == CH3RMA_OK;) {
+        waiting = false;
+        for (int k = 0; k < group->count && status == CH3RMA_OK; k++) {
+            const int rank = group->ranks[k];
+            if (!window->targets[rank].started)
+                continue;
+            if (ch3rma_has_posted(window, rank)) {
+                status = signal_completion(window, rank);
+            } else {
+                waiting = true;
+                wait.rank = rank;
+            }
+        }
+        if (waiting && status == CH3RMA_OK)
+            status = ch3rma_wait_round(&wait);
+    }
+    return status;
+}
+
+ch3rma_status ch3rma_complete(struct ch3rma_window *window)
+{
+    if (window->access != CH3RMA_EPOCH_PSCW)
+        return CH3RMA_FAIL(CH3RMA_ERR_SYNC, "no epoch of MPI_Win_start is open");
+    ch3rma_status status = signal_completions(window);
+    if (status != CH3RMA_OK)
+        return status;
+    /* Only the target knows whether an address was attached. */
+    const enum ch3rma_level level =
+        window->exposure.dynamic ? CH3RMA_LEVEL_APPLIED : CH3RMA_LEVEL_LOCAL;
+    for (int k = 0; k < window->access_group.count && status == CH3RMA_OK; k++)
+        if (ch3rma_has_link(&window->targets[window->access_group.ranks[k]]))
+            status = ch3rma_settle(window, window->access_group.ranks[k], level, CH3RMA_SYNC_PSCW);
+    ch3rma_set_access(window, CH3RMA_EPOCH_NONE);
+    return ch3rma_conclude(window, status);
+}
+
+/* Closes the exposure epoch if every origin has completed; otherwise names one that has not. */
+static bool try_to_close(struct ch3rma_window *window, int *awaited)
+{
+    const struct ch3rma_group *group = &window->exposure_group;
+    for (; window->completions_seen < group->count; window->completions_seen++) {
+        *awaited = group->ranks[window->completions_seen];
+        if ((uint8_t)completions_from(window, *awaited) !=
+            window->targets[*awaited].completions_expected)
+            return false;
+    }
+    window->exposing = false;
+    return true;
+}
+
+static ch3rma_status require_exposure(const struct ch3rma_window *window)
+{
+    if (window->exposing)
+        return CH3RMA_OK;
+    return CH3RMA_FAIL(CH3RMA_ERR_SYNC, "no epoch of MPI_Win_post is open");
+}
+
+ch3rma_status ch3rma_wait(struct ch3rma_window *window)
+{
+    struct ch3rma_wait wait = {.window = window, .kind = CH3RMA_SYNC_PSCW, .what = "completion"};
+    ch3rma_status status = require_exposure(window);
+    while (status == CH3RMA_OK && !try_to_close(window, &wait.rank))
+        status = ch3rma_wait_round(&wait);
+    return status;
+}
+
+ch3rma_status ch3rma_test(struct ch3rma_window *window, bool *done)
+{
+    int awaited = 0;
+    const ch3rma_status status = require_exposure(window);
+    if (status != CH3RMA_OK)
+        return status;
+    *done = try_to_close(window, &awaited);
+    if (!*done) {
+        ch3rma_breathe();
+        *done = try_to_close(window, &awaited);
+    }
+    return CH3RMA_OK;
+}

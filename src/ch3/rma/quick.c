@@ -1,0 +1,56 @@
+/* The shortcuts of quick.h for targets behind a link. A failure here sends nothing, or breaks the
+ * link, so the ordinary way may try again. */
+#include "ch3/rma/quick.h"
+
+#include "ch3/rma/relay.h"
+
+static bool is_sendable(const struct ch3rma_window *window, int rank, uint64_t bytes)
+{
+    return ch3rma_has_link(&window->targets[rank]) && bytes <= CH3RMA_SHORT_BYTES;
+}
+
+static bool goes_by_rdma(const struct ch3rma_window *window, int rank)
+{
+    return window->targets[rank].reach == CH3RMA_REACH_REMOTE &&
+           ch3rma_row_of(window, rank)->pinned;
+}
+
+static bool send_by_rdma(const struct ch3rma_window *window, int rank, enum ch3rma_kind kind,
+                         uint64_t address, const void *here, uint64_t bytes)
+{
+    struct ch3rma_link *link = ch3rma_link_of(window, rank);
+    const struct ch3rma_net_place there = {address, ch3rma_row_of(window, rank)->key};
+    return link->connection != NULL && !link->broken &&
+           ch3rma_rdma_block(link, kind, (char *)here, there, bytes) == CH3RMA_OK;
+}
+
+bool ch3rma_quick_send_put(struct ch3rma_window *window, int rank, uint64_t address,
+                           const void *from, uint64_t bytes)
+{
+    const struct ch3rma_request request = {
+        .kind = CH3RMA_REQUEST_PUT, .length = (uint32_t)bytes, .address = address};
+    if (!is_sendable(window, rank, bytes))
+        return false;
+    if (goes_by_rdma(window, rank))
+        return send_by_rdma(window, rank, CH3RMA_PUT, address, from, bytes);
+    return ch3rma_relay_short(window, rank, request, from, NULL, NULL) == CH3RMA_OK;
+}
+
+bool ch3rma_quick_send_get(struct ch3rma_window *window, int rank, uint64_t address, void *to,
+                           uint64_t bytes)
+{
+    const struct ch3rma_request request = {
+        .kind = CH3RMA_REQUEST_GET, .length = (uint32_t)bytes, .address = address};
+    if (!is_sendable(window, rank, bytes))
+        return false;
+    if (goes_by_rdma(window, rank))
+        return send_by_rdma(window, rank, CH3RMA_GET, address, to, bytes);
+    return ch3rma_relay_short(window, rank, request, NULL, NULL, to) == CH3RMA_OK;
+}
+
+bool ch3rma_quick_send_atomic(struct ch3rma_window *window, int rank, struct ch3rma_request request,
+                              const void *from, const void *compare, void *result)
+{
+    return is_sendable(window, rank, request.length) &&
+           ch3rma_relay_short(window, rank, request, from, compare, result) == CH3RMA_OK;
+}

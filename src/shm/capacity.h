@@ -1,0 +1,16 @@
+/* Whether the node has the memory. A sparse file takes any size, and would fail only when it is
+ * touched, with the job far along. */
+#ifndef CH3RMA_SHM_CAPACITY_H
+#define CH3RMA_SHM_CAPACITY_H
+
+#include "util/status.h"
+
+#include <stdint.h>
+
+/* Against available memory and swap, and the control group's limit. Small sizes pass unasked. */
+ch3rma_status ch3rma_capacity_check(uint64_t bytes);
+
+/* Where the kernel never overcommits, touching a hole can raise SIGBUS: there, fills it now. */
+ch3rma_status ch3rma_capacity_commit(int descriptor, uint64_t position, uint64_t bytes);
+
+#endif

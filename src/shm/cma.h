@@ -1,0 +1,16 @@
+/* Cross-memory attach: the kernel copies to and from a neighbour's private memory. */
+#ifndef CH3RMA_SHM_CMA_H
+#define CH3RMA_SHM_CMA_H
+
+#include "shm/segment.h"
+
+#include <sys/uio.h>
+
+/* Whether the kernel allows it, and the process id really names the segment's owner. */
+bool ch3rma_cma_reaches(const struct ch3rma_segment *neighbour);
+
+/* Moves `count` pairs of equal blocks; false unless all of them moved. */
+bool ch3rma_cma_move(const struct ch3rma_segment *neighbour, bool write, const struct iovec *here,
+                     const struct iovec *there, size_t count);
+
+#endif

@@ -1,0 +1,85 @@
+/* One rank's control block for one window, in its shared memory. */
+#ifndef CH3RMA_SHM_CONTROL_H
+#define CH3RMA_SHM_CONTROL_H
+
+#include "shm/lockword.h"
+#include "util/bytes.h"
+#include "util/status.h"
+
+struct ch3rma_control {
+    _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_lockword lock;
+    /* The accumulate lock: the holder's process id, or 0. Every accumulate, fetch-op and
+     * compare-and-swap holds it, for one chunk of whole elements and never across a wait. */
+    _Alignas(CH3RMA_CACHE_LINE) _Atomic int32_t guard;
+    /* Each has one writer and only grows. Only these are registered for RDMA. */
+    _Alignas(CH3RMA_CACHE_LINE) _Atomic uint64_t flags[];
+};
+
+enum { CH3RMA_FLAGS_PER_LINE = CH3RMA_CACHE_LINE / sizeof(uint64_t) };
+
+/* Counts a dynamic window's detaches, so that origins can tell whether a cached key still holds. */
+enum { CH3RMA_DETACH_FLAG = 0 };
+
+static inline uint32_t ch3rma_barrier_rounds(int ranks)
+{
+    return ranks < 2 ? 0 : 32 - (uint32_t)__builtin_clz((unsigned)ranks - 1);
+}
+
+static inline uint32_t ch3rma_barrier_flag(uint32_t round)
+{
+    return (1 + round) * CH3RMA_FLAGS_PER_LINE;
+}
+
+/* How many times `target` has posted to the block's owner. */
+static inline uint32_t ch3rma_post_flag(int ranks, int target)
+{
+    return ch3rma_barrier_flag(ch3rma_barrier_rounds(ranks)) + 2 * (uint32_t)target;
+}
+
+/* How many access epochs `origin` has completed at the block's owner. */
+static inline uint32_t ch3rma_completion_flag(int ranks, int origin)
+{
+    return ch3rma_post_flag(ranks, origin) + 1;
+}
+
+static inline uint32_t ch3rma_flag_count(int ranks)
+{
+    return ch3rma_post_flag(ranks, ranks);
+}
+
+extern int32_t ch3rma_process_id;
+
+static inline bool ch3rma_guard_try(struct ch3rma_control *control)
+{
+    int32_t free_guard = 0;
+    return atomic_compare_exchange_strong_explicit(&control->guard, &free_guard, ch3rma_process_id,
+                                                   memory_order_acquire, memory_order_relaxed);
+}
+
+/* Fails only if the holder has died. */
+ch3rma_status ch3rma_guard_wait(struct ch3rma_control *control);
+
+static inline ch3rma_status ch3rma_guard_take(struct ch3rma_control *control)
+{
+    return ch3rma_guard_try(control) ? CH3RMA_OK : ch3rma_guard_wait(control);
+}
+
+static inline void ch3rma_guard_release(struct ch3rma_control *control)
+{
+    atomic_store_explicit(&control->guard, 0, memory_order_release);
+}
+
+/* Under the guard. The result may be either operand. */
+static inline void ch3rma_compare_and_swap(char *memory, const void *from, const void *compare,
+                                           void *result, size_t bytes)
+{
+    uint64_t old[2] = {0, 0};
+    uint64_t expected[2] = {0, 0};
+    ch3rma_copy(old, memory, bytes);
+    ch3rma_copy(expected, compare, bytes);
+    if (old[0] == expected[0] && old[1] == expected[1])
+        ch3rma_copy(memory, from, bytes);
+    ch3rma_copy(result, old, bytes);
+}
+
+#endif

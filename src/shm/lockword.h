@@ -1,0 +1,75 @@
+/* The lock of MPI_Win_lock: CPU atomics on the target's control block, whoever asks.
+ *
+ * Anybody may take a free lock, because strict turns cost a context switch for each epoch when
+ * ranks outnumber cores. A waiter that has been passed over for a while leaves a claim, and all
+ * younger waiters defer to the oldest claim, so nobody starves.
+ *
+ * Readers defer to it only in alternate periods, which double from a millisecond to a second:
+ * a holder may be waiting for a message that a later reader sends from inside its epoch. */
+#ifndef CH3RMA_SHM_LOCKWORD_H
+#define CH3RMA_SHM_LOCKWORD_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The state adds up its holders: their number, the sum of their ranks (which names a sole
+ * holder), and the exclusive bit. */
+enum { CH3RMA_HOLDER_BITS = 21, CH3RMA_MAX_RANKS = 1 << 20 };
+#define CH3RMA_LOCK_EXCLUSIVE (UINT64_C(1) << 63)
+
+struct ch3rma_lockword {
+    _Atomic uint64_t state;
+    _Atomic uint64_t claim; /* when the oldest waiter began, or 0 */
+};
+
+static inline uint64_t ch3rma_lock_share(uint32_t rank, bool exclusive)
+{
+    return (exclusive ? CH3RMA_LOCK_EXCLUSIVE : 0) | (uint64_t)rank << CH3RMA_HOLDER_BITS | 1;
+}
+
+/* Takes it if its holders allow that, claim or no claim. */
+static inline bool ch3rma_lockword_seize(struct ch3rma_lockword *lock, uint64_t share)
+{
+    uint64_t state = atomic_load_explicit(&lock->state, memory_order_relaxed);
+    while (state == 0 || ((state | share) & CH3RMA_LOCK_EXCLUSIVE) == 0)
+        if (atomic_compare_exchange_weak(&lock->state, &state, state + share))
+            return true;
+    return false;
+}
+
+/* The uncontended case, which needs no clock. */
+static inline bool ch3rma_lockword_try(struct ch3rma_lockword *lock, uint64_t share)
+{
+    return atomic_load_explicit(&lock->claim, memory_order_relaxed) == 0 &&
+           ch3rma_lockword_seize(lock, share);
+}
+
+static inline void ch3rma_lockword_release(struct ch3rma_lockword *lock, uint64_t share)
+{
+    atomic_fetch_sub(&lock->state, share);
+}
+
+void ch3rma_lockwords_release(struct ch3rma_lockword *const *locks, uint32_t count, uint64_t share);
+
+/* "rank 3 holds it exclusively" */
+void ch3rma_lock_state_describe(uint64_t state, char *text, size_t bytes);
+
+/* A wait for several locks, taken in order. */
+struct ch3rma_lock_attempt {
+    struct ch3rma_lockword *const *locks;
+    uint32_t count;
+    uint32_t taken;
+    uint64_t share;
+    uint64_t since;    /* its age decides whose claim counts */
+    uint64_t deadline; /* then it gives back all that it took */
+};
+
+enum ch3rma_lock_outcome { CH3RMA_LOCK_WAITING, CH3RMA_LOCK_GRANTED, CH3RMA_LOCK_EXPIRED };
+
+/* Never blocks. Others may defer to a waiting attempt, so step it until it ends, or abandon it. */
+enum ch3rma_lock_outcome ch3rma_lock_step(struct ch3rma_lock_attempt *attempt, uint64_t now);
+void ch3rma_lock_abandon(struct ch3rma_lock_attempt *attempt);
+
+#endif

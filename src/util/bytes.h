@@ -1,0 +1,43 @@
+/* Small helpers for sizes, addresses and short copies. */
+#ifndef CH3RMA_UTIL_BYTES_H
+#define CH3RMA_UTIL_BYTES_H
+
+#include <stdint.h>
+#include <string.h>
+
+enum { CH3RMA_CACHE_LINE = 64 };
+
+static inline uint64_t ch3rma_smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t ch3rma_larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* `unit` is a power of two. */
+static inline uint64_t ch3rma_round_up(uint64_t value, uint64_t unit)
+{
+    return (value + unit - 1) & ~(unit - 1);
+}
+
+/* Addresses travel between processes as integers. */
+static inline char *ch3rma_pointer(uint64_t address)
+{
+    return (char *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* memmove, without the call for one word. */
+static inline void ch3rma_copy(void *to, const void *from, size_t bytes)
+{
+    if (bytes == sizeof(uint64_t))
+        memmove(to, from, sizeof(uint64_t));
+    else if (bytes == sizeof(uint32_t))
+        memmove(to, from, sizeof(uint32_t));
+    else
+        memmove(to, from, bytes);
+}
+
+#endif
