@@ -255,7 +255,6 @@ static int describe_gid(uint32_t port, uint32_t index, struct ibv_gid_entry *ent
     return 0;
 }
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): libibverbs's name
 int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port, uint32_t index,
                       struct ibv_gid_entry *entry, uint32_t flags, size_t entry_bytes)
 {
