@@ -15,7 +15,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { RING_EVENTS = 4096, REFUSALS_KEPT = 4, REFUSAL_USES = 32 };
+enum { RING_EVENTS = 1024, REFUSALS_KEPT = 4, REFUSAL_USES = 32 };
 #define SETTLING_PATIENCE (200 * CH3RMA_MICROSECOND)
 
 /* Reading /proc can cost more than a transfer, so a mapping found unfit is taken to stay so for a

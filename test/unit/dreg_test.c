@@ -16,7 +16,7 @@ enum { SEEDS = 20, MEMBERS = 40, USES = 100 };
 
 static bool kernel_has_only_the_listing;
 
-int ioctl(int descriptor, unsigned long request, ...)
+int ioctl(int fd, unsigned long request, ...)
 {
     va_list arguments;
     va_start(arguments, request);
@@ -26,7 +26,7 @@ int ioctl(int descriptor, unsigned long request, ...)
         errno = ENOTTY;
         return -1;
     }
-    return (int)syscall(SYS_ioctl, descriptor, request, argument);
+    return (int)syscall(SYS_ioctl, fd, request, argument);
 }
 
 static struct ch3rma_span random_span(struct seeded *random, int64_t longest)

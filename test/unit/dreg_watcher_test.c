@@ -9,7 +9,7 @@
 #include <signal.h>
 #include <sys/syscall.h>
 
-enum { LIMIT_PAGES = 1 << 16, MORE_THAN_THE_RING = 5000 };
+enum { LIMIT_PAGES = 1 << 16, MORE_THAN_THE_RING = 1100 };
 
 /* The watcher's thread calls these two, so a test can hold it before or after it reads. */
 static atomic_bool hold_before_reading, linger_after_reading, watcher_takes_signals;
