@@ -1,11 +1,13 @@
 #include "dreg/mappings.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 /* The argument of Linux 6.11's PROCMAP_QUERY, which older headers lack. */
 struct map_query {
@@ -16,7 +18,14 @@ struct map_query {
 };
 
 #define MAP_QUERY _IOWR('f', 17, struct map_query)
-enum { MAP_QUERY_SHARED = 8 };
+enum { MAP_QUERY_SHARED = 8, FILES_KEPT = 4 };
+
+/* Older kernels only list all mappings, which can cost more than a transfer. A buffer in a file is
+ * never cached and so is looked up at every use; the last few such mappings are kept. */
+static struct {
+    struct ch3rma_span each[FILES_KEPT];
+    size_t count;
+} listed_files;
 
 /* MAP_HUGETLB memory lives in a file of this name, which no directory lists. */
 static const char anonymous_huge_pages[] = "/anon_hugepage (deleted)";
@@ -77,10 +86,41 @@ static bool read_listing(FILE *maps, uintptr_t address, struct ch3rma_mapping *m
     return reached && mapping->span.start <= address;
 }
 
+/* /proc has a link for each mapping of a file, named after its exact bounds. */
+static bool still_maps_a_file(struct ch3rma_span span)
+{
+    char path[64];
+    char name[sizeof anonymous_huge_pages + 1] = "";
+    (void)snprintf(path, sizeof path, "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR, span.start,
+                   span.end);
+    return readlink(path, name, sizeof name - 1) > 0 && strcmp(name, anonymous_huge_pages) != 0;
+}
+
+static bool recall_file(uintptr_t address, struct ch3rma_mapping *mapping)
+{
+    for (size_t i = 0; i < FILES_KEPT; i++) {
+        const struct ch3rma_span span = listed_files.each[i];
+        if (span.start <= address && address < span.end && still_maps_a_file(span)) {
+            *mapping = (struct ch3rma_mapping){.span = span, .anonymous = false};
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool find_mapping(FILE *maps, uintptr_t address, struct ch3rma_mapping *mapping)
 {
-    return ask_kernel(maps, address, mapping) ||
-           (errno != ENOENT && read_listing(maps, address, mapping));
+    if (ask_kernel(maps, address, mapping))
+        return true;
+    if (errno == ENOENT)
+        return false;
+    if (recall_file(address, mapping))
+        return true;
+    if (!read_listing(maps, address, mapping))
+        return false;
+    if (!mapping->anonymous)
+        listed_files.each[listed_files.count++ % FILES_KEPT] = mapping->span;
+    return true;
 }
 
 bool ch3rma_mappings_under(struct ch3rma_span span, struct ch3rma_mappings *mappings)

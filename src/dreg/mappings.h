@@ -1,4 +1,4 @@
-/* What the kernel has mapped at an address. */
+/* What the kernel has mapped at an address. Call with the cache's lock held. */
 #ifndef CH3RMA_DREG_MAPPINGS_H
 #define CH3RMA_DREG_MAPPINGS_H
 

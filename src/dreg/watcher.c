@@ -15,15 +15,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { RING_EVENTS = 1024, REFUSALS_KEPT = 4, REFUSAL_USES = 32 };
+enum { RING_EVENTS = 1024 };
 #define SETTLING_PATIENCE (200 * CH3RMA_MICROSECOND)
-
-/* Reading /proc can cost more than a transfer, so a mapping found unfit is taken to stay so for a
- * few uses. A wrong guess only leaves a buffer uncached that long. */
-struct refusal {
-    struct ch3rma_span mapping;
-    unsigned uses_left;
-};
 
 static struct {
     atomic_int events; /* the userfaultfd; the thread closes it as it ends */
@@ -31,8 +24,6 @@ static struct {
     atomic_bool stopping;
     pthread_t thread;
     void (*forget)(struct ch3rma_span replaced);
-    struct refusal refusals[REFUSALS_KEPT];
-    unsigned next_refusal;
 } watcher = {.events = -1, .stop_signal = -1};
 
 static struct {
@@ -141,7 +132,6 @@ ch3rma_status ch3rma_watcher_start(void (*forget)(struct ch3rma_span replaced))
             return status;
         watcher.events = events;
         watcher.forget = forget;
-        memset(watcher.refusals, 0, sizeof watcher.refusals);
         error = start_thread();
     }
     if (error == 0)
@@ -177,26 +167,6 @@ static enum ch3rma_watch_state settled_state(struct ch3rma_span pages)
     return state;
 }
 
-static bool was_refused(struct ch3rma_span pages)
-{
-    for (size_t i = 0; i < REFUSALS_KEPT; i++) {
-        struct refusal *refusal = &watcher.refusals[i];
-        if (refusal->uses_left > 0 && refusal->mapping.start < pages.end &&
-            pages.start < refusal->mapping.end) {
-            refusal->uses_left--;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool refuse(struct ch3rma_span mapping)
-{
-    watcher.refusals[watcher.next_refusal++ % REFUSALS_KEPT] =
-        (struct refusal){mapping, REFUSAL_USES};
-    return false;
-}
-
 /* Registers the mapping whole. Registering a part would split it, which uses up the process's
  * mappings and makes the program's own mremap fail. */
 static bool watch_mapping(struct ch3rma_span mapping, uintptr_t page_in_use)
@@ -208,17 +178,17 @@ static bool watch_mapping(struct ch3rma_span mapping, uintptr_t page_in_use)
     else if (before != CH3RMA_WATCH_INTACT)
         return false;
     /* Also if it is registered already, which may be with another library's userfaultfd. */
-    return ch3rma_uffd_register(watcher.events, mapping) || refuse(mapping);
+    return ch3rma_uffd_register(watcher.events, mapping);
 }
 
 bool ch3rma_watcher_watch(struct ch3rma_span pages, bool vouched, struct ch3rma_seams *seams)
 {
     struct ch3rma_mappings mappings;
-    if ((!vouched && was_refused(pages)) || !ch3rma_mappings_under(pages, &mappings))
+    if (!ch3rma_mappings_under(pages, &mappings))
         return false;
     for (size_t i = 0; i < mappings.count; i++)
         if (!vouched && !mappings.each[i].anonymous)
-            return refuse(mappings.each[i].span);
+            return false;
 
     uintptr_t page = pages.start;
     seams->count = 0;
