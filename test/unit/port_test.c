@@ -1,0 +1,171 @@
+/* The choice of fabric and port on made-up machines, and the timeout given to the device. */
+#include "gen2/pair.h"
+#include "gen2/port.h"
+#include "util/clock.h"
+
+#include "run_cases.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { RED = 11, BLUE = 13, GREEN = 15, GREY = 17, ROUTED = 99, FAST = 200000, SLOW = 10000 };
+
+static struct ch3rma_ports ports;
+
+/* Two nodes a socket. */
+static int distance(int from, int to)
+{
+    if (from < 0 || to < 0)
+        return 255;
+    if (from == to)
+        return 10;
+    return from / 2 == to / 2 ? 12 : 32;
+}
+
+static struct ch3rma_port *add(const char *device, int number, int node, uint64_t subnet)
+{
+    struct ch3rma_port *port = &ports.port[ports.count++];
+    *port = (struct ch3rma_port){
+        .number = number, .numa_node = node, .subnet = subnet, .megabits = FAST};
+    (void)snprintf(port->device, sizeof port->device, "%s", device);
+    return port;
+}
+
+static struct ch3rma_port *add_roce(const char *device, int node, uint64_t subnet)
+{
+    struct ch3rma_port *port = add(device, 1, node, subnet);
+    port->link = CH3RMA_LINK_ROCE_V2_IPV4;
+    port->routed = ROUTED;
+    return port;
+}
+
+static void break_port(struct ch3rma_port *port, const char *problem)
+{
+    (void)snprintf(port->problem, sizeof port->problem, "%s", problem);
+}
+
+static const struct ch3rma_port *nearest(int home, uint64_t fabric, const char *device, int number)
+{
+    return ch3rma_port_nearest(&ports, &(struct ch3rma_port_wish){device, number, home, distance},
+                               fabric);
+}
+
+static void expect_fabrics(int home, const uint64_t expected[CH3RMA_NET_FABRICS])
+{
+    uint64_t fabrics[CH3RMA_NET_FABRICS];
+    const struct ch3rma_port_wish wish = {"", 0, home, distance};
+    ck_assert_int_eq(ch3rma_port_fabrics(&ports, &wish, fabrics), CH3RMA_OK);
+    for (size_t i = 0; i < CH3RMA_NET_FABRICS; i++)
+        ck_assert_uint_eq(fabrics[i], expected[i]);
+}
+
+static void expect_refusal(const char *device, int number, const char *message)
+{
+    uint64_t fabrics[CH3RMA_NET_FABRICS] = {RED};
+    const struct ch3rma_port_wish wish = {device, number, 0, distance};
+    ck_assert_int_eq(ch3rma_port_fabrics(&ports, &wish, fabrics), CH3RMA_ERR_OTHER);
+    ck_assert_uint_eq(fabrics[0], 0);
+    ck_assert_str_eq(ch3rma_explanation(), message);
+}
+
+START_TEST(each_socket_takes_its_own_adapter)
+{
+    const struct ch3rma_port *left = add("mlx5_0", 1, 0, RED);
+    const struct ch3rma_port *right = add("mlx5_1", 1, 3, RED);
+    for (int home = 0; home < 4; home++)
+        ck_assert_ptr_eq(nearest(home, RED, "", 0), home < 2 ? left : right);
+    ck_assert_ptr_eq(nearest(-1, RED, "", 0), left);
+    expect_fabrics(2, (uint64_t[]){RED, 0, 0, 0});
+}
+END_TEST
+
+START_TEST(a_near_port_that_is_down_or_elsewhere_is_passed_over)
+{
+    break_port(add("mlx5_0", 1, 0, RED), "is down");
+    add("mlx5_0", 2, 0, BLUE);
+    add("virtual", 1, -1, RED);
+    const struct ch3rma_port *far = add("mlx5_1", 1, 2, RED);
+    ck_assert_ptr_eq(nearest(0, RED, "", 0), far);
+    ck_assert_ptr_null(nearest(0, GREEN, "", 0));
+    ck_assert_ptr_null(nearest(0, 0, "", 0));
+}
+END_TEST
+
+START_TEST(speed_breaks_a_tie)
+{
+    add("mlx5_0", 1, 0, RED)->megabits = SLOW;
+    const struct ch3rma_port *fast = add("mlx5_1", 1, 0, RED);
+    ck_assert_ptr_eq(nearest(0, RED, "", 0), fast);
+}
+END_TEST
+
+START_TEST(the_setting_overrides_distance)
+{
+    add("mlx5_0", 1, 0, RED);
+    const struct ch3rma_port *first = add("mlx5_1", 1, 2, RED);
+    const struct ch3rma_port *second = add("mlx5_1", 2, 2, RED);
+    ck_assert_ptr_eq(nearest(0, RED, "mlx5_1", 0), first);
+    ck_assert_ptr_eq(nearest(0, RED, "mlx5_1", 2), second);
+}
+END_TEST
+
+START_TEST(fabrics_go_by_kind_then_speed_then_distance)
+{
+    add_roce("service", 0, GREY)->megabits = SLOW;
+    add_roce("storage", 2, GREEN);
+    add("mlx5_0", 1, 0, RED);
+    add("mlx5_1", 1, 2, BLUE);
+    expect_fabrics(0, (uint64_t[]){RED, BLUE, GREEN, GREY});
+    expect_fabrics(3, (uint64_t[]){BLUE, RED, GREEN, GREY});
+}
+END_TEST
+
+START_TEST(rails_leave_room_for_the_routed_fabric)
+{
+    add_roce("rail0", 0, RED);
+    add_roce("rail1", 1, BLUE);
+    add_roce("rail2", 2, GREEN);
+    const struct ch3rma_port *last = add_roce("rail3", 3, GREY);
+    expect_fabrics(3, (uint64_t[]){GREY, GREEN, RED, ROUTED});
+    ck_assert_ptr_eq(nearest(3, ROUTED, "", 0), last);
+}
+END_TEST
+
+START_TEST(no_port_comes_with_the_reasons)
+{
+    break_port(add("efa_0", 0, 0, 0), "has no reliable connections");
+    break_port(add("mlx5_0", 1, 0, 0), "is down");
+    expect_refusal("", 0,
+                   "no usable RDMA port: efa_0 has no reliable connections; mlx5_0:1 is down");
+    add("mlx5_0", 2, 0, RED);
+    expect_refusal("mlx5_0", 1, "no usable RDMA port: mlx5_0:1 is down");
+    expect_refusal("efa_0", 1, "no usable RDMA port: efa_0 has no reliable connections");
+    expect_refusal("mlx5_0", 3, "CH3RMA_DEVICE names mlx5_0:3, which this node lacks");
+    expect_refusal("mlx5", 0, "CH3RMA_DEVICE names mlx5, which this node lacks");
+}
+END_TEST
+
+START_TEST(eight_tries_fit_half_the_timeout)
+{
+    for (uint64_t timeout = CH3RMA_SECOND / 10; timeout < 86400 * CH3RMA_SECOND; timeout *= 3) {
+        const uint64_t tries = UINT64_C(8) * 4096 << ch3rma_pair_ack_timeout(timeout);
+        ck_assert_uint_le(tries, timeout / 2);
+        ck_assert_uint_gt(tries, timeout / 4);
+    }
+    ck_assert_uint_gt(ch3rma_pair_ack_timeout(1), 0); /* which would mean "for ever" */
+}
+END_TEST
+
+int main(void)
+{
+    TCase *cases = tcase_create("choice");
+    tcase_add_test(cases, each_socket_takes_its_own_adapter);
+    tcase_add_test(cases, a_near_port_that_is_down_or_elsewhere_is_passed_over);
+    tcase_add_test(cases, speed_breaks_a_tie);
+    tcase_add_test(cases, the_setting_overrides_distance);
+    tcase_add_test(cases, fabrics_go_by_kind_then_speed_then_distance);
+    tcase_add_test(cases, rails_leave_room_for_the_routed_fabric);
+    tcase_add_test(cases, no_port_comes_with_the_reasons);
+    tcase_add_test(cases, eight_tries_fit_half_the_timeout);
+    return run_cases("port", cases);
+}
