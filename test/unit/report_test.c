@@ -136,7 +136,9 @@ static const struct {
 } situations[] = {
     {.tally.routed[CH3RMA_ROUTE_PRIVATE] = 1000, .advice = "MPI_Alloc_mem"},
     {.tally.routed[CH3RMA_ROUTE_PRIVATE] = 999},
-    {.tally.unpinned_bytes = 1 << 30, .advice = "\"w\": 1 GiB could not be pinned"},
+    {.tally.unpinned_bytes = 1 << 30,
+     .dreg.refusals = 1,
+     .advice = "\"w\": 1 GiB could not be pinned"},
     {.tally = {.locks = 400, .contended_locks = 100}, .advice = "100 of 400 locks"},
     {.tally = {.locks = 4000, .contended_locks = 100}},
     {.tally.waited[CH3RMA_SYNC_FENCE] = 2 * CH3RMA_SECOND, .advice = "2 s in fences"},

@@ -14,7 +14,7 @@ struct advice {
     uint64_t (*weigh)(const struct ch3rma_window_group *group);
     void (*write_for_window)(FILE *stream, const struct ch3rma_window_group *group);
     /* For advice about pinned memory. */
-    bool (*applies)(const struct ch3rma_dreg_counts *dreg);
+    bool (*applies)(const struct ch3rma_figures *figures);
     void (*write)(FILE *stream, const struct ch3rma_dreg_counts *dreg);
 };
 
@@ -104,8 +104,12 @@ static void advise_small_transfers(FILE *stream, const struct ch3rma_window_grou
                   group->tally.routed[CH3RMA_ROUTE_RDMA]);
 }
 
-static bool is_short_of_pins(const struct ch3rma_dreg_counts *dreg)
+static bool is_short_of_pins(const struct ch3rma_figures *figures)
 {
+    const struct ch3rma_dreg_counts *dreg = &figures->dreg;
+    for (size_t i = 0; i < figures->group_count; i++)
+        if (weigh_unpinned(&figures->groups[i]) > 0)
+            return false; /* that window's advice has the same remedy */
     return dreg->refusals > 0 || (dreg->evictions >= MANY_EVENTS && dreg->evictions > dreg->hits);
 }
 
@@ -117,8 +121,9 @@ static void advise_pin_limit(FILE *stream, const struct ch3rma_dreg_counts *dreg
                   dreg->refusals, dreg->evictions, ch3rma_size_figure(dreg->limit_bytes).text);
 }
 
-static bool lacks_a_cache(const struct ch3rma_dreg_counts *dreg)
+static bool lacks_a_cache(const struct ch3rma_figures *figures)
 {
+    const struct ch3rma_dreg_counts *dreg = &figures->dreg;
     return !dreg->watching && dreg->misses >= MANY_EVENTS;
 }
 
@@ -130,8 +135,9 @@ static void advise_watcher(FILE *stream, const struct ch3rma_dreg_counts *dreg)
                   dreg->misses);
 }
 
-static bool loses_buffers(const struct ch3rma_dreg_counts *dreg)
+static bool loses_buffers(const struct ch3rma_figures *figures)
 {
+    const struct ch3rma_dreg_counts *dreg = &figures->dreg;
     return dreg->invalidations >= MANY_EVENTS && dreg->invalidations > dreg->hits;
 }
 
@@ -169,7 +175,7 @@ bool ch3rma_write_advice(FILE *stream, const char *prefix, const struct ch3rma_f
 {
     const struct advice *advice = &advice_table[index];
     if (!advice->weigh) {
-        if (!advice->applies(&figures->dreg))
+        if (!advice->applies(figures))
             return false;
         (void)fputs(prefix, stream);
         advice->write(stream, &figures->dreg);
