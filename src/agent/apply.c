@@ -2,6 +2,7 @@
 
 #include "agent/exposure.h"
 #include "agent/grants.h"
+#include "shm/cma.h"
 
 /* The frame's memo: whether a check of the origin's current operation has failed. */
 enum { CHECKS_PASSED, CHECKS_FAILED };
@@ -59,6 +60,21 @@ static void copy_blocks(char *to, ptrdiff_t to_stride, const char *from, ptrdiff
                            decoded->blocks.count);
 }
 
+static enum ch3rma_verdict copy_across(const struct context *context,
+                                       const struct ch3rma_decoded *decoded)
+{
+    const struct ch3rma_request *request = &decoded->request;
+    const int32_t process = context->frame->origin_process;
+    uint64_t there = 0;
+    if (process <= 0)
+        return CH3RMA_VERDICT_MALFORMED;
+    memcpy(&there, decoded->operands, sizeof there);
+    return ch3rma_cma_move_block(process, request->kind == CH3RMA_REQUEST_PUSH, request->address,
+                                 there, request->length)
+               ? CH3RMA_VERDICT_DONE
+               : CH3RMA_VERDICT_REFUSED;
+}
+
 static bool may_touch(const struct context *context, const struct ch3rma_decoded *decoded)
 {
     const struct ch3rma_request *request = &decoded->request;
@@ -95,6 +111,9 @@ static enum ch3rma_verdict touch_memory(const struct context *context,
         return CH3RMA_VERDICT_DONE;
     case CH3RMA_REQUEST_SWAP:
         return swap(context, decoded);
+    case CH3RMA_REQUEST_PULL:
+    case CH3RMA_REQUEST_PUSH:
+        return copy_across(context, decoded);
     case CH3RMA_REQUEST_CHECK:
         return CH3RMA_VERDICT_DONE;
     default:

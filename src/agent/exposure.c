@@ -79,8 +79,10 @@ ch3rma_status ch3rma_exposure_attach(struct ch3rma_exposure *exposure, uint64_t 
     struct ch3rma_region *region = malloc(sizeof *region);
     if (region != NULL) {
         *region = (struct ch3rma_region){.start = start, .size = size};
-        if (tsearch(region, &exposure->regions, compare_regions) != NULL)
+        if (tsearch(region, &exposure->regions, compare_regions) != NULL) {
+            ch3rma_region_list_add(&exposure->control->regions, start, size);
             return CH3RMA_OK;
+        }
     }
     free(region);
     return CH3RMA_FAIL(CH3RMA_ERR_ATTACH, "out of memory for the list of attached regions");
@@ -96,6 +98,7 @@ ch3rma_status ch3rma_exposure_detach(struct ch3rma_exposure *exposure, uint64_t 
         return CH3RMA_FAIL(CH3RMA_ERR_ATTACH,
                            "%#" PRIx64 " is not the start of the region attached at %#" PRIx64,
                            start, region->start);
+    ch3rma_region_list_remove(&exposure->control->regions, start);
     if (region->pinned) {
         atomic_fetch_add(&exposure->control->flags[CH3RMA_DETACH_FLAG], 1);
         ch3rma_winlist_unpin_region(exposure->holdings, ch3rma_pointer(start));

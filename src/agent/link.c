@@ -111,7 +111,7 @@ ch3rma_status ch3rma_link_open_frame(struct ch3rma_link *link, const struct ch3r
     if (status != CH3RMA_OK)
         return status;
     outgoing->to = *to;
-    outgoing->needs_agent = to->dynamic;
+    outgoing->needs_agent = false;
     outgoing->verdict = NULL;
     outgoing->frame.request_bytes = sizeof to->header;
     outgoing->frame.reply_bytes = 0;

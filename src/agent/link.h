@@ -10,6 +10,7 @@
 #include "agent/request.h"
 #include "agent/sink.h"
 #include "gen2/net.h"
+#include "shm/region_list.h"
 #include "shm/ring.h"
 
 /* The first error that a target found in a window's requests, until somebody takes it. */
@@ -24,7 +25,7 @@ struct ch3rma_fault {
 struct ch3rma_addressee {
     struct ch3rma_frame_header header;
     int rank;
-    bool dynamic; /* only the target knows what is attached */
+    const struct ch3rma_region_list *regions; /* of a dynamic window on this node, or NULL */
     struct ch3rma_fault *fault;
 };
 
@@ -33,11 +34,17 @@ struct ch3rma_outgoing {
     struct ch3rma_addressee to;
     struct ch3rma_net_frame *buffer; /* between nodes */
     uint32_t data_start;             /* in a ring */
-    bool needs_agent; /* false if it holds only copies that the origin has checked itself */
-    enum ch3rma_verdict *verdict; /* or NULL */
+    bool needs_agent;                /* false while the origin could stand in for it */
+    enum ch3rma_verdict *verdict;    /* or NULL */
 };
 
 enum ch3rma_cma_state { CH3RMA_CMA_UNTRIED, CH3RMA_CMA_WORKS, CH3RMA_CMA_DENIED };
+
+/* What long copies to or from a neighbour have cost lately, each way of making them. */
+struct ch3rma_copy_costs {
+    uint64_t copies;
+    double nanoseconds_per_byte[2];
+};
 
 struct ch3rma_link {
     int job_rank;
@@ -64,6 +71,8 @@ struct ch3rma_link {
     struct ch3rma_ring *ring;
     uint32_t data_head; /* where the next frame starts in the ring's data */
     enum ch3rma_cma_state cma;
+    struct ch3rma_copy_costs put_costs;
+    struct ch3rma_copy_costs get_costs;
     struct ch3rma_segment segment;
 
     struct ch3rma_connection *connection;
@@ -135,8 +144,6 @@ static inline char *ch3rma_link_append(struct ch3rma_link *link, struct ch3rma_r
     frame->request_bytes +=
         (uint32_t)(operands - at) + ch3rma_padded(ch3rma_operand_bytes(&request, bytes));
     frame->reply_bytes += ch3rma_padded(ch3rma_fetched_bytes(&request, bytes));
-    if (request.kind > CH3RMA_REQUEST_GET || blocks != NULL)
-        link->open->needs_agent = true;
     return operands;
 }
 

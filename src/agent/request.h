@@ -21,6 +21,8 @@ enum ch3rma_request_kind {
     CH3RMA_REQUEST_ACCUMULATE,
     CH3RMA_REQUEST_GET_ACCUMULATE,
     CH3RMA_REQUEST_SWAP,  /* operands: the new value, then the one to compare with */
+    CH3RMA_REQUEST_PULL,  /* a put that the agent copies itself; operand: the origin's address */
+    CH3RMA_REQUEST_PUSH,  /* the same for a get */
     CH3RMA_REQUEST_CHECK, /* only tests that the memory is attached */
     CH3RMA_REQUEST_FLAG,  /* length: which; address: its new value */
     CH3RMA_REQUEST_LOCK,  /* length: microseconds it may wait; address: nanoseconds waited */
@@ -81,6 +83,8 @@ static inline uint64_t ch3rma_operand_bytes(const struct ch3rma_request *request
 {
     if (request->kind == CH3RMA_REQUEST_SWAP)
         return 2 * bytes;
+    if (request->kind == CH3RMA_REQUEST_PULL || request->kind == CH3RMA_REQUEST_PUSH)
+        return sizeof(uint64_t);
     const bool carries = request->kind <= CH3RMA_REQUEST_GET_ACCUMULATE &&
                          request->kind != CH3RMA_REQUEST_GET && request->op != CH3RMA_OP_NO_OP;
     return carries ? bytes : 0;

@@ -5,7 +5,9 @@
 
 #include "agent/link.h"
 
-/* True if it served any frame. */
+bool ch3rma_link_has_cma(struct ch3rma_link *link);
+
+/* True if the oldest frame has its verdict now. */
 bool ch3rma_stand_in(struct ch3rma_link *link);
 
 #endif

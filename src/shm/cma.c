@@ -1,12 +1,15 @@
 #include "shm/cma.h"
 
+#include "util/settings.h"
+
 #include <stddef.h>
 
-bool ch3rma_cma_move(const struct ch3rma_segment *neighbour, bool write, const struct iovec *here,
-                     const struct iovec *there, size_t count)
+bool ch3rma_cma_move(pid_t process, bool write, const struct iovec *here, const struct iovec *there,
+                     size_t count)
 {
-    const pid_t process = neighbour->name.process;
     size_t bytes = 0;
+    if (!ch3rma_settings.cma)
+        return false;
     for (size_t k = 0; k < count; k++)
         bytes += here[k].iov_len;
     const ssize_t moved = write ? process_vm_writev(process, here, count, there, count, 0)
@@ -14,12 +17,18 @@ bool ch3rma_cma_move(const struct ch3rma_segment *neighbour, bool write, const s
     return moved == (ssize_t)bytes;
 }
 
+bool ch3rma_cma_move_block(pid_t process, bool write, uint64_t here, uint64_t there, size_t bytes)
+{
+    const struct iovec local = {ch3rma_pointer(here), bytes};
+    const struct iovec remote = {ch3rma_pointer(there), bytes};
+    return ch3rma_cma_move(process, write, &local, &remote, 1);
+}
+
 bool ch3rma_cma_reaches(const struct ch3rma_segment *neighbour)
 {
     uint64_t token = 0;
-    const struct iovec here = {&token, sizeof token};
-    const struct iovec there = {
-        ch3rma_pointer(neighbour->porch->own_address + offsetof(struct ch3rma_porch, token)),
-        sizeof token};
-    return ch3rma_cma_move(neighbour, false, &here, &there, 1) && token == neighbour->name.token;
+    const uint64_t there = neighbour->porch->own_address + offsetof(struct ch3rma_porch, token);
+    return ch3rma_cma_move_block(neighbour->name.process, false, (uintptr_t)&token, there,
+                                 sizeof token) &&
+           token == neighbour->name.token;
 }

@@ -10,7 +10,10 @@
 bool ch3rma_cma_reaches(const struct ch3rma_segment *neighbour);
 
 /* Moves `count` pairs of equal blocks; false unless all of them moved. */
-bool ch3rma_cma_move(const struct ch3rma_segment *neighbour, bool write, const struct iovec *here,
-                     const struct iovec *there, size_t count);
+bool ch3rma_cma_move(pid_t process, bool write, const struct iovec *here, const struct iovec *there,
+                     size_t count);
+
+/* The same for one block of less than 2 GiB. */
+bool ch3rma_cma_move_block(pid_t process, bool write, uint64_t here, uint64_t there, size_t bytes);
 
 #endif

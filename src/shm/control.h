@@ -3,6 +3,7 @@
 #define CH3RMA_SHM_CONTROL_H
 
 #include "shm/lockword.h"
+#include "shm/region_list.h"
 #include "util/bytes.h"
 #include "util/status.h"
 
@@ -11,6 +12,7 @@ struct ch3rma_control {
     /* The accumulate lock: the holder's process id, or 0. Every accumulate, fetch-op and
      * compare-and-swap holds it, for one chunk of whole elements and never across a wait. */
     _Alignas(CH3RMA_CACHE_LINE) _Atomic int32_t guard;
+    _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_region_list regions;
     /* Each has one writer and only grows. Only these are registered for RDMA. */
     _Alignas(CH3RMA_CACHE_LINE) _Atomic uint64_t flags[];
 };

@@ -30,6 +30,7 @@ ch3rma_status ch3rma_ring_claim(struct ch3rma_segment *neighbour, struct ch3rma_
             return status;
         if (atomic_compare_exchange_strong(&porch->rings_claimed, &index, index + 1)) {
             *ring = memory;
+            (*ring)->origin_process = getpid();
             return CH3RMA_OK;
         }
         ch3rma_ring_unmap(memory, 1);
@@ -86,7 +87,8 @@ bool ch3rma_ring_front(struct ch3rma_ring *ring, struct ch3rma_frame *frame)
     *frame = (struct ch3rma_frame){.requests = slot->body,
                                    .request_bytes = slot->request_bytes,
                                    .reply_bytes = slot->reply_bytes,
-                                   .memo = &ring->memo};
+                                   .memo = &ring->memo,
+                                   .origin_process = ring->origin_process};
     if (ch3rma_fits_slot(frame->request_bytes, frame->reply_bytes)) {
         frame->reply = slot->body + frame->request_bytes;
         return true;

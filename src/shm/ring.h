@@ -31,6 +31,7 @@ struct ch3rma_ring {
     _Alignas(4 * CH3RMA_CACHE_LINE) _Atomic uint32_t serving;
     _Atomic uint32_t served;
     uint32_t memo;
+    int32_t origin_process;
     _Alignas(4 * CH3RMA_CACHE_LINE) struct ch3rma_slot slots[CH3RMA_RING_SLOTS];
     char data[CH3RMA_RING_DATA_BYTES];
 };

@@ -8,7 +8,7 @@ enum ch3rma_verdict {
     CH3RMA_VERDICT_NONE, /* not answered yet */
     CH3RMA_VERDICT_DONE,
     CH3RMA_VERDICT_FAULT,   /* some requests are marked as failed: the origin gets them back */
-    CH3RMA_VERDICT_REFUSED, /* a lock was not granted, and nothing was applied */
+    CH3RMA_VERDICT_REFUSED, /* a lock or a copy was declined, and nothing was applied */
     CH3RMA_VERDICT_MALFORMED,
 };
 
@@ -22,8 +22,9 @@ struct ch3rma_frame {
     char *requests; /* aligned to 8 bytes, like the reply */
     uint32_t request_bytes;
     char *reply;
-    uint32_t reply_bytes; /* room that the origin reserved */
-    uint32_t *memo;       /* a word for each origin that lasts from frame to frame; 0 at first */
+    uint32_t reply_bytes;   /* room that the origin reserved */
+    uint32_t *memo;         /* a word for each origin that lasts from frame to frame; 0 at first */
+    int32_t origin_process; /* 0 unless it is on this node */
     struct ch3rma_return_path return_path;
 };
 

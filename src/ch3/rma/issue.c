@@ -26,8 +26,9 @@ ch3rma_status ch3rma_dispatch(struct ch3rma_window *window, const struct ch3rma_
         return ch3rma_apply_mapped(window, transfer);
     bool done = false;
     ch3rma_status status = CH3RMA_OK;
-    if (target->reach == CH3RMA_REACH_REMOTE && !ch3rma_is_atomic(transfer->kind))
-        status = ch3rma_try_rdma(window, transfer, &done);
+    if (!ch3rma_is_atomic(transfer->kind))
+        status = target->reach == CH3RMA_REACH_REMOTE ? ch3rma_try_rdma(window, transfer, &done)
+                                                      : ch3rma_try_bulk(window, transfer, &done);
     if (status == CH3RMA_OK && !done)
         status = ch3rma_relay(window, transfer);
     if (status == CH3RMA_OK && transfer->bytes >= LEAVES_AT_ONCE)

@@ -143,8 +143,7 @@ ch3rma_status ch3rma_try_rdma(struct ch3rma_window *window, const struct ch3rma_
                               bool *done)
 {
     const struct ch3rma_window_row *row = ch3rma_row_of(window, transfer->rank);
-    const struct ch3rma_buffer *local =
-        transfer->kind == CH3RMA_PUT ? &transfer->source : &transfer->result;
+    const struct ch3rma_buffer *local = ch3rma_origin_of(transfer);
     const uint64_t blocks = ch3rma_block_count(local) + ch3rma_block_count(&transfer->target) - 1;
     if (blocks > 1 && transfer->bytes / blocks < SMALLEST_BLOCKS)
         return CH3RMA_OK;

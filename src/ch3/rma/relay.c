@@ -122,7 +122,7 @@ ch3rma_status ch3rma_relay(struct ch3rma_window *window, const struct ch3rma_tra
                                          ch3rma_is_atomic(transfer->kind)
                                              ? ch3rma_kernels[CH3RMA_OP_REPLACE][element]
                                              : ch3rma_copy_blocks);
-    if (status == CH3RMA_OK && to.dynamic) {
+    if (status == CH3RMA_OK && window->exposure.dynamic) {
         status = send_checks(link, &to, transfer);
         request.flags = CH3RMA_REQUEST_IF_CHECKED;
     }

@@ -28,6 +28,12 @@ static inline uint64_t ch3rma_block_count(const struct ch3rma_buffer *buffer)
     return buffer->layout->dense ? 1 : buffer->count * buffer->layout->blocks;
 }
 
+/* The origin's side of a put or get. */
+static inline const struct ch3rma_buffer *ch3rma_origin_of(const struct ch3rma_transfer *transfer)
+{
+    return transfer->kind == CH3RMA_PUT ? &transfer->source : &transfer->result;
+}
+
 /* Of a buffer that is one block. */
 static inline char *ch3rma_first_byte(const struct ch3rma_buffer *buffer)
 {
@@ -52,6 +58,11 @@ ch3rma_status ch3rma_relay(struct ch3rma_window *window, const struct ch3rma_tra
 
 /* No more than this goes into a frame, and into its reply, when ch3rma_relay sends it. */
 uint64_t ch3rma_relay_cost(const struct ch3rma_transfer *transfer);
+
+/* A long put or get on a neighbour's private memory (bulk.c). `done` is false if it is left to
+ * ch3rma_relay. */
+ch3rma_status ch3rma_try_bulk(struct ch3rma_window *window, const struct ch3rma_transfer *transfer,
+                              bool *done);
 
 /* RDMA (rdma.c), for a put or get. `done` is false if it needs the agent after all. */
 ch3rma_status ch3rma_try_rdma(struct ch3rma_window *window, const struct ch3rma_transfer *transfer,

@@ -136,11 +136,13 @@ static inline const struct ch3rma_window_row *ch3rma_row_of(const struct ch3rma_
 
 static inline struct ch3rma_addressee ch3rma_addressee_of(struct ch3rma_window *window, int rank)
 {
-    return (struct ch3rma_addressee){.header = {.exposure = window->targets[rank].exposure,
-                                                .origin = (uint32_t)window->team->rank},
-                                     .rank = rank,
-                                     .dynamic = window->exposure.dynamic,
-                                     .fault = &window->fault};
+    const struct ch3rma_target *target = &window->targets[rank];
+    const bool lists_regions = window->exposure.dynamic && target->control != NULL;
+    return (struct ch3rma_addressee){
+        .header = {.exposure = target->exposure, .origin = (uint32_t)window->team->rank},
+        .rank = rank,
+        .regions = lists_regions ? &target->control->regions : NULL,
+        .fault = &window->fault};
 }
 
 void ch3rma_target_describe(struct ch3rma_target *target, const struct ch3rma_window_row *row,

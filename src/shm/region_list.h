@@ -1,0 +1,26 @@
+/* Some of a dynamic window's regions, in shared memory, so that neighbours can check an address
+ * while the owner is away. */
+#ifndef CH3RMA_SHM_REGION_LIST_H
+#define CH3RMA_SHM_REGION_LIST_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { CH3RMA_LISTED_REGIONS = 7 };
+
+struct ch3rma_region_list {
+    _Atomic uint64_t version; /* odd while the owner changes the list */
+    _Atomic uint64_t starts[CH3RMA_LISTED_REGIONS];
+    _Atomic uint64_t sizes[CH3RMA_LISTED_REGIONS];
+};
+
+/* A full list keeps the largest. */
+void ch3rma_region_list_add(struct ch3rma_region_list *list, uint64_t start, uint64_t size);
+void ch3rma_region_list_remove(struct ch3rma_region_list *list, uint64_t start);
+
+/* False only means: ask the owner's agent. */
+bool ch3rma_region_list_covers(const struct ch3rma_region_list *list, uint64_t address,
+                               uint64_t bytes);
+
+#endif
