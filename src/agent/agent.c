@@ -9,7 +9,7 @@
 #include "util/pace.h"
 
 enum {
-    LINGER_POLLS = 1500,   /* about a microsecond */
+    LINGER_POLLS = 1000,   /* about a microsecond */
     FRAMES_PER_VISIT = 64, /* then the host and the other rings get their turn */
 };
 
@@ -34,43 +34,48 @@ void ch3rma_agent_unlock(void)
     (void)pthread_mutex_unlock(&lock);
 }
 
-static bool frame_comes(struct ch3rma_ring *ring, int polls)
+static int serve_ring(struct ch3rma_ring *ring)
 {
-    while (!ch3rma_ring_has_frame(ring))
-        if (polls-- == 0)
-            return false;
-    return true;
-}
-
-static void serve_ring(struct ch3rma_ring *ring, int linger_polls)
-{
+    int frames = 0;
     if (!ch3rma_ring_begin_serving(ring))
-        return;
-    for (int k = 0; k < FRAMES_PER_VISIT && frame_comes(ring, linger_polls); k++) {
+        return frames;
+    for (; frames < FRAMES_PER_VISIT && ch3rma_ring_has_frame(ring); frames++) {
         struct ch3rma_frame frame;
         const bool inside = ch3rma_ring_front(ring, &frame);
         ch3rma_ring_answer(ring, inside ? ch3rma_apply(&frame) : CH3RMA_VERDICT_MALFORMED);
     }
     ch3rma_ring_end_serving(ring);
+    return frames;
 }
 
-/* True if a ring held a frame. Only the agent's own thread waits for the lock. */
-static bool serve_rings(bool linger, bool wait_for_lock)
+static uint32_t rings_claimed(void)
 {
-    const uint32_t claimed =
-        atomic_load_explicit(&ch3rma_arena.porch->rings_claimed, memory_order_relaxed);
-    bool found = false;
-    for (uint32_t k = 0; k < claimed; k++) {
-        if (!ch3rma_ring_has_frame(&rings[k]))
-            continue;
-        found = true;
-        if ((wait_for_lock ? pthread_mutex_lock(&lock) : pthread_mutex_trylock(&lock)) != 0)
-            break;
-        /* Staying on one ring would keep several origins waiting. */
-        serve_ring(&rings[k], linger && claimed == 1 && !ch3rma_crowded() ? LINGER_POLLS : 0);
-        ch3rma_agent_unlock();
-    }
-    return found;
+    return atomic_load_explicit(&ch3rma_arena.porch->rings_claimed, memory_order_relaxed);
+}
+
+static bool any_ring_has_frame(void)
+{
+    const uint32_t claimed = rings_claimed();
+    for (uint32_t k = 0; k < claimed; k++)
+        if (ch3rma_ring_has_frame(&rings[k]))
+            return true;
+    return false;
+}
+
+/* With the lock held. */
+static void serve_rings(bool linger)
+{
+    const uint32_t claimed = rings_claimed();
+    const uint32_t patience = linger && !ch3rma_crowded() ? LINGER_POLLS : 0;
+    uint32_t idle_polls = 0;
+    int frames = 0;
+    do {
+        for (uint32_t k = 0; k < claimed; k++) {
+            const int served = ch3rma_ring_has_frame(&rings[k]) ? serve_ring(&rings[k]) : 0;
+            idle_polls = served > 0 ? 0 : idle_polls + 1;
+            frames += served;
+        }
+    } while (frames > 0 && frames < FRAMES_PER_VISIT && idle_polls < patience);
 }
 
 static void run_ring_thread(const struct ch3rma_sleeper *self)
@@ -81,7 +86,9 @@ static void run_ring_thread(const struct ch3rma_sleeper *self)
         if (ch3rma_sleeper_must_stop(self))
             return;
         /* One pass for each ring of the bell: the rank itself may be back, and serves faster. */
-        (void)serve_rings(true, true);
+        ch3rma_agent_lock();
+        serve_rings(true);
+        ch3rma_agent_unlock();
         ch3rma_doorbell_wait(porch, rung);
     }
 }
@@ -126,8 +133,10 @@ static void run_network_thread(const struct ch3rma_sleeper *self)
 
 void ch3rma_agent_poll(bool linger)
 {
-    if (rings != NULL)
-        (void)serve_rings(linger, false);
+    if (rings != NULL && any_ring_has_frame() && pthread_mutex_trylock(&lock) == 0) {
+        serve_rings(linger);
+        ch3rma_agent_unlock();
+    }
     if (network_thread.running) {
         const uint32_t polls = atomic_load_explicit(&application_polls, memory_order_relaxed);
         atomic_store_explicit(&application_polls, polls + 1, memory_order_relaxed);

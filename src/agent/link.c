@@ -26,6 +26,7 @@ ch3rma_status ch3rma_link_break(struct ch3rma_link *link)
     (void)snprintf(link->why_broken, sizeof link->why_broken, "%s", ch3rma_explanation());
     link->published += link->open != NULL;
     link->open = NULL;
+    link->last_request = NULL;
     /* A connection that still works may yet answer into the buffers. */
     const bool returns_buffers = link->remote && ch3rma_net_health(link->connection) != CH3RMA_OK;
     for (; link->retired != link->published; link->retired++)
@@ -43,6 +44,7 @@ ch3rma_status ch3rma_link_publish(struct ch3rma_link *link)
     struct ch3rma_frame *frame = &outgoing->frame;
     const uint64_t number = link->published++;
     link->open = NULL;
+    link->last_request = NULL;
     if (frame->reply_bytes != 0)
         link->fetching_until = link->published;
     if (link->remote)

@@ -56,6 +56,7 @@ struct ch3rma_link {
     uint64_t retired;
     uint64_t fetching_until; /* no frame from this number on fetches anything */
     struct ch3rma_outgoing *open;
+    struct ch3rma_request *last_request; /* of the open frame, or NULL */
     uint32_t frame_limit;
     struct ch3rma_sinks sinks;
 
@@ -140,11 +141,35 @@ static inline char *ch3rma_link_append(struct ch3rma_link *link, struct ch3rma_r
         operands += sizeof *blocks;
         bytes *= blocks->count;
     }
-    memcpy(at, &request, sizeof request);
+    link->last_request = (void *)at;
+    *link->last_request = request;
     frame->request_bytes +=
         (uint32_t)(operands - at) + ch3rma_padded(ch3rma_operand_bytes(&request, bytes));
     frame->reply_bytes += ch3rma_padded(ch3rma_fetched_bytes(&request, bytes));
     return operands;
+}
+
+/* The last request, if a put of `bytes` at `address` can lengthen it; otherwise NULL. */
+static inline struct ch3rma_request *ch3rma_link_adjacent_put(const struct ch3rma_link *link,
+                                                              const struct ch3rma_fault *fault,
+                                                              uint64_t address, uint32_t bytes)
+{
+    struct ch3rma_request *last = link->last_request;
+    const bool adjacent =
+        last != NULL && last->address + last->length == address &&
+        last->kind == CH3RMA_REQUEST_PUT && last->flags == 0 && link->open->to.fault == fault &&
+        link->open->frame.request_bytes + ch3rma_padded(bytes) <= link->frame_limit;
+    return adjacent ? last : NULL;
+}
+
+/* Returns where the further bytes go. */
+static inline char *ch3rma_link_lengthen_put(struct ch3rma_link *link, uint32_t bytes)
+{
+    struct ch3rma_request *last = link->last_request;
+    const uint32_t before = last->length;
+    last->length += bytes;
+    link->open->frame.request_bytes += ch3rma_padded(last->length) - ch3rma_padded(before);
+    return (char *)(last + 1) + before;
 }
 
 /* For a request without operands. What it fetches goes to `answer`. */
@@ -201,6 +226,10 @@ void ch3rma_links_flushed(const struct ch3rma_ticket *tickets, size_t count);
 
 /* Takes the verdicts that have come. With `timed`, also acts on a silence. */
 void ch3rma_link_collect(struct ch3rma_link *link, bool timed);
+
+/* For a neighbour: publishes, and spins for the moment that an answer takes if it is in MPI. True
+ * if every frame has been applied. */
+bool ch3rma_link_drain_soon(struct ch3rma_link *link);
 
 /* Publishes and collects on every link that has anything under way. */
 void ch3rma_links_progress(bool timed);

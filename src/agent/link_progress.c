@@ -1,12 +1,16 @@
 /* Takes the verdicts on a link's frames, and deals with a peer that gives none. */
 #include "agent/link.h"
 
+#include "agent/agent.h"
 #include "agent/stand_in.h"
 #include "util/clock.h"
+#include "util/pace.h"
+
+enum { DRAIN_POLLS = 200 }; /* a little more than one exchange between distant cores */
 
 /* Hosts do not say when a rank leaves MPI: a silence this long is the sign. */
-static const uint64_t SILENCE = 1500;
-static const uint64_t FIRST_WAKE = 3 * CH3RMA_MICROSECOND;
+static const uint64_t SILENCE = 1000;
+static const uint64_t FIRST_WAKE = 2 * CH3RMA_MICROSECOND;
 static const uint64_t NEXT_WAKE = 20 * CH3RMA_MICROSECOND;
 static const uint64_t LIFE_CHECK = CH3RMA_SECOND;
 
@@ -85,6 +89,7 @@ static void deliver(struct ch3rma_link *link, const struct ch3rma_outgoing *outg
     const char *end = frame->requests + frame->request_bytes;
     const char *reply = frame->reply;
     struct ch3rma_decoded decoded;
+    ch3rma_prefetch(reply, frame->reply_bytes);
     for (char *at = frame->requests + sizeof outgoing->to.header; ch3rma_decode(at, end, &decoded);
          at = decoded.next) {
         const bool failed = (decoded.request.flags & CH3RMA_REQUEST_FAILED) != 0;
@@ -169,6 +174,21 @@ void ch3rma_link_collect(struct ch3rma_link *link, bool timed)
         nudge_neighbour(link, now);
     if (now - link->silent_since > LIFE_CHECK)
         (void)ch3rma_link_check_life(link, now); /* whoever waits finds the link broken */
+}
+
+bool ch3rma_link_drain_soon(struct ch3rma_link *link)
+{
+    if (ch3rma_link_publish(link) != CH3RMA_OK || link->broken)
+        return false;
+    for (int polls = ch3rma_crowded() ? 0 : DRAIN_POLLS; link->retired != link->published;) {
+        if (ch3rma_ring_verdict(link->ring, link->retired) != CH3RMA_VERDICT_NONE)
+            (void)retire_oldest(link);
+        else if (polls-- == 0)
+            return false;
+        else
+            ch3rma_agent_poll(false);
+    }
+    return !link->broken;
 }
 
 void ch3rma_links_progress(bool timed)

@@ -99,6 +99,7 @@ bool ch3rma_ring_front(struct ch3rma_ring *ring, struct ch3rma_frame *frame)
         return false;
     frame->requests = ring->data + start;
     frame->reply = ring->data + reply;
+    ch3rma_prefetch(frame->requests, frame->request_bytes);
     return true;
 }
 

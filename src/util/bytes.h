@@ -29,6 +29,14 @@ static inline char *ch3rma_pointer(uint64_t address)
     return (char *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* Asks for the first lines at once, where a loop would miss them one by one. */
+static inline void ch3rma_prefetch(const char *start, size_t bytes)
+{
+    enum { MOST_BYTES = 2048 };
+    for (size_t at = 0; at < bytes && at < MOST_BYTES; at += CH3RMA_CACHE_LINE)
+        __builtin_prefetch(start + at);
+}
+
 /* memmove, without the call for one word. */
 static inline void ch3rma_copy(void *to, const void *from, size_t bytes)
 {

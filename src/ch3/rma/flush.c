@@ -25,6 +25,9 @@ ch3rma_status ch3rma_settle(struct ch3rma_window *window, int rank, enum ch3rma_
         atomic_thread_fence(memory_order_seq_cst);
         return CH3RMA_OK;
     }
+    if (window->targets[rank].reach == CH3RMA_REACH_PRIVATE && level != CH3RMA_LEVEL_LOCAL &&
+        window->tally == NULL && ch3rma_link_drain_soon(ch3rma_link_of(window, rank)))
+        return CH3RMA_OK;
     struct ch3rma_wait wait = {.window = window, .kind = kind, .what = AWAITED, .rank = rank};
     return mark_and_wait(&wait, level);
 }

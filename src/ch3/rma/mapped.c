@@ -23,6 +23,10 @@ static ch3rma_status check_attached(const struct ch3rma_window *window,
 
 static void copy(const struct ch3rma_buffer *to, const struct ch3rma_buffer *from, uint64_t bytes)
 {
+    if (to->layout->dense && from->layout->dense) {
+        ch3rma_copy(ch3rma_first_byte(to), ch3rma_first_byte(from), bytes);
+        return;
+    }
     struct ch3rma_cursor writer;
     struct ch3rma_cursor reader;
     ch3rma_cursor_start(&writer, to);

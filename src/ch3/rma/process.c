@@ -35,8 +35,10 @@ void ch3rma_process_count_relayed(int change)
 
 bool ch3rma_progress(void)
 {
+    enum { TURNS_PER_CLOCK = 8 };
+    static unsigned turns;
     const bool expects_answers = ch3rma_requests_pending();
-    ch3rma_links_progress(true);
+    ch3rma_links_progress(++turns % TURNS_PER_CLOCK == 0);
     if (expects_answers && ch3rma_requests_advance())
         return true;
     ch3rma_agent_poll(!expects_answers);

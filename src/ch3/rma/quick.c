@@ -24,6 +24,26 @@ static bool send_by_rdma(const struct ch3rma_window *window, int rank, enum ch3r
            ch3rma_rdma_block(link, kind, (char *)here, there, bytes) == CH3RMA_OK;
 }
 
+/* A loop that fills an array element by element makes one request. Joined puts fail together, so
+ * in a dynamic window their memory must be known to be attached. */
+static bool join_last_put(struct ch3rma_window *window, int rank, uint64_t address,
+                          const void *from, uint32_t bytes)
+{
+    struct ch3rma_link *link = ch3rma_link_of(window, rank);
+    const struct ch3rma_request *last =
+        ch3rma_link_adjacent_put(link, &window->fault, address, bytes);
+    if (last == NULL)
+        return false;
+    const struct ch3rma_region_list *regions = link->open->to.regions;
+    if (window->exposure.dynamic &&
+        (regions == NULL ||
+         !ch3rma_region_list_covers(regions, last->address, last->length + bytes)))
+        return false;
+    ch3rma_copy(ch3rma_link_lengthen_put(link, bytes), from, bytes);
+    ch3rma_link_note_work(link);
+    return true;
+}
+
 bool ch3rma_quick_send_put(struct ch3rma_window *window, int rank, uint64_t address,
                            const void *from, uint64_t bytes)
 {
@@ -33,7 +53,8 @@ bool ch3rma_quick_send_put(struct ch3rma_window *window, int rank, uint64_t addr
         return false;
     if (goes_by_rdma(window, rank))
         return send_by_rdma(window, rank, CH3RMA_PUT, address, from, bytes);
-    return ch3rma_relay_short(window, rank, request, from, NULL, NULL) == CH3RMA_OK;
+    return join_last_put(window, rank, address, from, request.length) ||
+           ch3rma_relay_short(window, rank, request, from, NULL, NULL) == CH3RMA_OK;
 }
 
 bool ch3rma_quick_send_get(struct ch3rma_window *window, int rank, uint64_t address, void *to,

@@ -149,6 +149,65 @@ CH3RMA_QUICK bool ch3rma_quick_compare_and_swap(struct ch3rma_window *window, in
     return true;
 }
 
+/* Takes the accumulate lock for one word of mapped memory; NULL if that takes any more work. */
+CH3RMA_QUICK struct ch3rma_control *ch3rma_quick_guard(struct ch3rma_window *window, int rank,
+                                                       int64_t displacement, uint64_t bytes,
+                                                       uint64_t *address)
+{
+    const struct ch3rma_target *target =
+        ch3rma_quick_aim(window, rank, displacement, bytes, address);
+    if (target == NULL || !ch3rma_is_mapped(target))
+        return NULL;
+    struct ch3rma_control *control = target->control;
+    return __builtin_expect(ch3rma_guard_try(control), 1) ? control : NULL;
+}
+
+/* MPI_SUM on one integer or double of mapped memory. With constant `bytes`, 4 or 8, and `real`, it
+ * compiles to code that calls nothing. */
+CH3RMA_QUICK bool ch3rma_quick_add_word(struct ch3rma_window *window, int rank,
+                                        int64_t displacement, size_t bytes, bool real,
+                                        const void *from, void *result)
+{
+    union word {
+        uint64_t wide;
+        uint32_t narrow;
+        double real;
+    } old = {0}, sum = {0};
+    uint64_t address = 0;
+    struct ch3rma_control *control =
+        ch3rma_quick_guard(window, rank, displacement, bytes, &address);
+    if (control == NULL)
+        return false;
+    memcpy(&old, ch3rma_pointer(address), bytes);
+    memcpy(&sum, from, bytes);
+    if (real)
+        sum.real += old.real;
+    else if (bytes == sizeof sum.wide)
+        sum.wide += old.wide;
+    else
+        sum.narrow += old.narrow;
+    memcpy(ch3rma_pointer(address), &sum, bytes);
+    ch3rma_guard_release(control);
+    if (result != NULL)
+        memcpy(result, &old, bytes);
+    return true;
+}
+
+/* The same for compare-and-swap, on an element that allows it. */
+CH3RMA_QUICK bool ch3rma_quick_swap_word(struct ch3rma_window *window, int rank,
+                                         int64_t displacement, size_t bytes, const void *from,
+                                         const void *compare, void *result)
+{
+    uint64_t address = 0;
+    struct ch3rma_control *control =
+        ch3rma_quick_guard(window, rank, displacement, bytes, &address);
+    if (control == NULL)
+        return false;
+    ch3rma_compare_and_swap(ch3rma_pointer(address), from, compare, result, bytes);
+    ch3rma_guard_release(control);
+    return true;
+}
+
 CH3RMA_QUICK bool ch3rma_quick_flush(struct ch3rma_window *window, int rank)
 {
     if (!ch3rma_quick_completes(window, rank))
