@@ -22,6 +22,13 @@ NIC_DIR=$BUILD_DIR/test/nic
 export BUILD_DIR MPI_PREFIX FULL CH3RMA_REQUIRE=1
 export LD_LIBRARY_PATH=$MPI_PREFIX/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 mkdir -p "$WORK" && cd "$WORK" || exit
+
+# Tests run more ranks than there are cores, so a rank that waits must give way at once.
+export ONE_SESSION=$BUILD_DIR/check/one_session.so MPIR_CVAR_POLLS_BEFORE_YIELD=${MPIR_CVAR_POLLS_BEFORE_YIELD:-10}
+if [[ ! $ONE_SESSION -nt $ROOT/test/probe/one_session.c ]] && ((!IN_GUEST)); then
+    gcc -shared -fPIC -o "$ONE_SESSION.$$" "$ROOT/test/probe/one_session.c" && mv "$ONE_SESSION.$$" "$ONE_SESSION" || exit
+fi
+
 failures=0 offered=0
 trap 'exit $(($? ? $? : failures > 0))' EXIT
 
@@ -103,7 +110,8 @@ launch() {
         [[ -e $NIC_DIR/libibverbs.so.1 ]] || die "the strict NIC is not built; call need_nic"
         settings+=("LD_LIBRARY_PATH=$NIC_DIR:$LD_LIBRARY_PATH")
     fi
-    env "${settings[@]}" "$MPI_PREFIX/bin/${LAUNCHER:-mpiexec}" "${hosts[@]}" -n "$ranks" "$@"
+    env "${settings[@]}" LD_PRELOAD="$ONE_SESSION" "$MPI_PREFIX/bin/${LAUNCHER:-mpiexec}" \
+        -genv LD_PRELOAD "${LD_PRELOAD-}" "${hosts[@]}" -n "$ranks" "$@"
 }
 
 # check_mpi NAME ROUTE RANKS PROGRAM ARGUMENT...: passes if the job ends well with " No Errors".
