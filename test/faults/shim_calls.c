@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <search.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,6 +68,9 @@ FALLIBLE(long, get_mempolicy, -1, EPERM,
          (mode, nodes, most, start, flags))
 FALLIBLE(int, getrlimit, -1, EPERM, (int resource, struct rlimit *limit), (resource, limit))
 FALLIBLE(int, sysinfo, -1, EPERM, (struct sysinfo *facts), (facts))
+FALLIBLE(ssize_t, readlink, -1, EACCES, (const char *path, char *to, size_t bytes),
+         (path, to, bytes))
+FALLIBLE(int, kill, -1, EPERM, (pid_t process, int number), (process, number))
 FALLIBLE(int, getifaddrs, -1, ENOMEM, (struct ifaddrs **list), (list))
 FALLIBLE(int, pthread_atfork, ENOMEM, ENOMEM,
          (void (*before)(void), void (*parent)(void), void (*child)(void)), (before, parent, child))

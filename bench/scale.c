@@ -1,0 +1,144 @@
+/* What grows with the number of ranks, on the strict NIC. Prints a name and a figure a line;
+ * bench/scale runs it and draws the conclusions. */
+#include "nic_counts.h"
+
+#include <dirent.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    FENCES = 4,
+    UNCOUNTED = 9, /* the host's ninth window allocates handles for the next thousand */
+    WINDOWS = 32,
+};
+
+static int rank, size;
+
+/* The least of a rank's figures is free of the probes that a long wait sends. */
+static double least(double one, double other)
+{
+    return one < other ? one : other;
+}
+
+static void report_most(const char *name, double figure)
+{
+    MPI_Allreduce(MPI_IN_PLACE, &figure, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    if (rank == 0)
+        printf("%s %.0f\n", name, figure);
+}
+
+static void put_to_neighbours(MPI_Win window)
+{
+    MPI_Put(&rank, 1, MPI_INT, (rank + 1) % size, 0, 1, MPI_INT, window);
+    MPI_Put(&rank, 1, MPI_INT, (rank + size - 1) % size, 1, 1, MPI_INT, window);
+}
+
+static void check_and_clear(int halo[2])
+{
+    require(halo[0] == (rank + size - 1) % size && halo[1] == (rank + 1) % size,
+            "the neighbours' ranks");
+    halo[0] = halo[1] = -1;
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static void exchange_by_pscw(MPI_Win window)
+{
+    MPI_Group world;
+    MPI_Group neighbours;
+    MPI_Comm_group(MPI_COMM_WORLD, &world);
+    MPI_Group_incl(world, 2, (int[]){(rank + 1) % size, (rank + size - 1) % size}, &neighbours);
+    MPI_Win_post(neighbours, 0, window);
+    MPI_Win_start(neighbours, 0, window);
+    put_to_neighbours(window);
+    MPI_Win_complete(window);
+    MPI_Win_wait(window);
+    MPI_Group_free(&neighbours);
+    MPI_Group_free(&world);
+}
+
+static void count_traffic(void)
+{
+    int halo[2] = {-1, -1};
+    MPI_Win window;
+    MPI_Win_create(halo, sizeof halo, sizeof *halo, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    const double unconnected = nic_count("rc_queue_pairs");
+    report_most("pinned", nic_count("pinned_bytes"));
+
+    exchange_by_pscw(window);
+    check_and_clear(halo);
+    report_most("pscw_ring", nic_count("rc_queue_pairs") - unconnected);
+
+    MPI_Win_fence(0, window);
+    put_to_neighbours(window);
+    MPI_Win_fence(0, window);
+    check_and_clear(halo);
+    report_most("fence_ring", nic_count("rc_queue_pairs") - unconnected);
+
+    double messages = size;
+    for (int i = 0; i < FENCES; i++) {
+        const double before = nic_count("requests");
+        MPI_Win_fence(0, window);
+        messages = least(messages, nic_count("requests") - before);
+    }
+    report_most("fence_messages", messages);
+    MPI_Win_free(&window);
+}
+
+/* The resident bytes of the engine's shared memory, all of the node's. */
+static double shared_bytes(void)
+{
+    static const char name[] = "/memfd:ch3rma";
+    double bytes = 0;
+    DIR *descriptors = opendir("/proc/self/fd");
+    require(descriptors != NULL, "a readable /proc/self/fd");
+    for (const struct dirent *entry; (entry = readdir(descriptors)) != NULL;) {
+        char target[sizeof name] = "";
+        struct stat status;
+        if (readlinkat(dirfd(descriptors), entry->d_name, target, sizeof target - 1) > 0 &&
+            strcmp(target, name) == 0 &&
+            fstatat(dirfd(descriptors), entry->d_name, &status, 0) == 0)
+            bytes += 512.0 * (double)status.st_blocks;
+    }
+    closedir(descriptors);
+    require(bytes > 0, "the engine's shared memory");
+    return bytes;
+}
+
+/* The heaps of its ranks and its shared memory, for the mean node. */
+static double node_bytes(int node_ranks)
+{
+    MPI_Barrier(MPI_COMM_WORLD);
+    const struct mallinfo2 heap = mallinfo2();
+    double bytes = (double)(heap.uordblks + heap.hblkhd) * node_ranks + shared_bytes();
+    MPI_Allreduce(MPI_IN_PLACE, &bytes, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    return bytes / size;
+}
+
+static void count_memory(int node_ranks)
+{
+    static int word;
+    MPI_Win windows[UNCOUNTED + WINDOWS];
+    double before = 0;
+    for (int i = 0; i < UNCOUNTED + WINDOWS; i++) {
+        if (i == UNCOUNTED)
+            before = node_bytes(node_ranks);
+        MPI_Win_create(&word, sizeof word, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &windows[i]);
+    }
+    report_most("node_window_bytes", (node_bytes(node_ranks) - before) / WINDOWS);
+    for (int i = 0; i < UNCOUNTED + WINDOWS; i++)
+        MPI_Win_free(&windows[i]);
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    require(argc == 2 && size > 2, "three ranks or more, and the number of them on each node");
+    count_traffic();
+    count_memory((int)strtol(argv[1], NULL, 10));
+    MPI_Finalize();
+    return 0;
+}

@@ -1,0 +1,85 @@
+#include "draw.h"
+
+#include "failure.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct kept {
+    struct kept *next;
+    max_align_t data[];
+};
+
+static uint64_t state;
+static struct kept *kept;
+
+void draw_restart(uint64_t seed)
+{
+    state = seed * 0xd1342543de82ef95U;
+    while (kept) {
+        struct kept *next = kept->next;
+        free(kept);
+        kept = next;
+    }
+}
+
+/* SplitMix64. */
+int below(int limit)
+{
+    uint64_t bits = state += 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+    return (int)((bits >> 32) * (uint64_t)limit >> 32);
+}
+
+int between(int lowest, int highest)
+{
+    return lowest + below(highest - lowest + 1);
+}
+
+bool chance(int percent)
+{
+    return below(100) < percent;
+}
+
+int divisor_of(int number)
+{
+    int divisor = between(1, chance(50) ? 8 : 200);
+    while (number % divisor)
+        divisor--;
+    return chance(50) ? divisor : number / divisor;
+}
+
+int transfer_bytes(int limit)
+{
+    static const int thresholds[] = {8,       8,       16,       40,       64,       256,
+                                     2 << 10, 4 << 10, 16 << 10, 32 << 10, 64 << 10, 256 << 10};
+    enum { SMALL_THRESHOLDS = 6, LARGEST_HEADER = 160 };
+    int fitting = SMALL_THRESHOLDS;
+    while (fitting < LENGTH(thresholds) && thresholds[fitting] <= limit)
+        fitting++;
+    int bytes = thresholds[below(chance(45) ? SMALL_THRESHOLDS : fitting)];
+    int jitter = below(5);
+    if (jitter == 0)
+        bytes = between(1, bytes + bytes / 4);
+    else if (jitter == 1 && bytes > LARGEST_HEADER)
+        bytes -= below(LARGEST_HEADER);
+    else if (jitter >= 3)
+        bytes += between(-7, 8);
+    return bytes < limit ? bytes : limit;
+}
+
+void *keep(size_t bytes)
+{
+    struct kept *block = calloc(1, sizeof *block + bytes);
+    if (!block)
+        fail("out of memory");
+    block->next = kept;
+    kept = block;
+    return block->data;
+}
+
+void *keep_copy(const void *data, size_t bytes)
+{
+    return memcpy(keep(bytes), data, bytes);
+}
