@@ -54,7 +54,6 @@ static ch3rma_status read_hints(struct ch3rma_host_window *window, host_info *in
                            "accumulate_ordering must be none or a list of rar, raw, war and waw");
     }
     struct ch3rma_hints *hints = &window->hints;
-    hints->no_locks = win->info_args.no_locks;
     hints->noncontiguous = win->info_args.alloc_shared_noncontig;
     hints->accumulate_granularity =
         read_number(info, granularity_key, hints->accumulate_granularity);

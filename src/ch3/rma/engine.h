@@ -71,7 +71,6 @@ enum ch3rma_flavor {
 
 /* The standard's hints that change what the engine does. */
 struct ch3rma_hints {
-    bool no_locks;
     bool noncontiguous;              /* alloc_shared_noncontig */
     uint64_t alignment;              /* mpi_minimum_memory_alignment: a power of two, or 0 */
     uint64_t accumulate_granularity; /* bytes, or 0 */

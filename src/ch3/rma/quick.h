@@ -162,11 +162,9 @@ CH3RMA_QUICK struct ch3rma_control *ch3rma_quick_guard(struct ch3rma_window *win
     return __builtin_expect(ch3rma_guard_try(control), 1) ? control : NULL;
 }
 
-/* MPI_SUM on one integer or double of mapped memory. With constant `bytes`, 4 or 8, and `real`, it
- * compiles to code that calls nothing. */
-CH3RMA_QUICK bool ch3rma_quick_add_word(struct ch3rma_window *window, int rank,
-                                        int64_t displacement, size_t bytes, bool real,
-                                        const void *from, void *result)
+/* With constant `bytes`, 4 or 8, and `real`, it compiles to code that calls nothing. */
+CH3RMA_QUICK bool ch3rma_add_word_of(struct ch3rma_window *window, int rank, int64_t displacement,
+                                     size_t bytes, bool real, const void *from, void *result)
 {
     union word {
         uint64_t wide;
@@ -193,10 +191,22 @@ CH3RMA_QUICK bool ch3rma_quick_add_word(struct ch3rma_window *window, int rank,
     return true;
 }
 
-/* The same for compare-and-swap, on an element that allows it. */
-CH3RMA_QUICK bool ch3rma_quick_swap_word(struct ch3rma_window *window, int rank,
-                                         int64_t displacement, size_t bytes, const void *from,
-                                         const void *compare, void *result)
+/* MPI_SUM on one integer or double of mapped memory. */
+CH3RMA_QUICK bool ch3rma_quick_add_word(struct ch3rma_window *window, int rank,
+                                        int64_t displacement, enum ch3rma_element element,
+                                        const void *from, void *result)
+{
+    if (element == CH3RMA_ELEMENT_DOUBLE)
+        return ch3rma_add_word_of(window, rank, displacement, sizeof(double), true, from, result);
+    if (element == CH3RMA_ELEMENT_INT64 || element == CH3RMA_ELEMENT_UINT64)
+        return ch3rma_add_word_of(window, rank, displacement, sizeof(int64_t), false, from, result);
+    return (element == CH3RMA_ELEMENT_INT32 || element == CH3RMA_ELEMENT_UINT32) &&
+           ch3rma_add_word_of(window, rank, displacement, sizeof(int32_t), false, from, result);
+}
+
+CH3RMA_QUICK bool ch3rma_swap_word_of(struct ch3rma_window *window, int rank, int64_t displacement,
+                                      size_t bytes, const void *from, const void *compare,
+                                      void *result)
 {
     uint64_t address = 0;
     struct ch3rma_control *control =
@@ -206,6 +216,18 @@ CH3RMA_QUICK bool ch3rma_quick_swap_word(struct ch3rma_window *window, int rank,
     ch3rma_compare_and_swap(ch3rma_pointer(address), from, compare, result, bytes);
     ch3rma_guard_release(control);
     return true;
+}
+
+/* Compare-and-swap on 4 or 8 bytes of mapped memory, whose element allows it. */
+CH3RMA_QUICK bool ch3rma_quick_swap_word(struct ch3rma_window *window, int rank,
+                                         int64_t displacement, size_t bytes, const void *from,
+                                         const void *compare, void *result)
+{
+    if (bytes == sizeof(int64_t))
+        return ch3rma_swap_word_of(window, rank, displacement, sizeof(int64_t), from, compare,
+                                   result);
+    return bytes == sizeof(int32_t) &&
+           ch3rma_swap_word_of(window, rank, displacement, sizeof(int32_t), from, compare, result);
 }
 
 CH3RMA_QUICK bool ch3rma_quick_flush(struct ch3rma_window *window, int rank)

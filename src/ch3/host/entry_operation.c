@@ -1,30 +1,7 @@
-/* The host's bindings cost more than a small operation on mapped memory. These definitions replace
- * its weak MPI_ aliases: they take the common, valid case straight to the engine, and leave all
- * else to PMPI_. A profiling tool's own MPI_ functions replace them in turn. */
-#include "ch3/host/error.h"
+/* Puts, gets and atomics on builtin types, ahead of the host's bindings. */
+#include "ch3/host/entry.h"
+
 #include "ch3/host/operation.h"
-#include "ch3/host/sync.h"
-#include "ch3/host/window.h"
-#include "ch3/rma/quick.h"
-
-#define OUT_OF_LINE static __attribute__((noinline))
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
-
-static inline bool is_open(MPI_Win win)
-{
-    return LIKELY(ch3rma_open_window_at(win)->handle == win);
-}
-
-static inline struct ch3rma_window *engine_of(MPI_Win win)
-{
-    return ch3rma_open_window_at(win)->engine;
-}
-
-static inline bool is_open_to(MPI_Win win, int rank)
-{
-    return is_open(win) && (unsigned)rank < (unsigned)ch3rma_open_window_at(win)->ranks;
-}
 
 /* Whether a buffer is some items of a builtin type, just like the target's. */
 CH3RMA_QUICK bool is_plain(const void *buffer, int count, MPI_Datatype type, int target_count,
@@ -39,8 +16,8 @@ static inline uint64_t bytes_of(int count, MPI_Datatype type)
     return (uint64_t)(unsigned)count * ch3rma_builtin_at(type)->bytes;
 }
 
-CH3RMA_QUICK bool accumulated_one(const void *from, void *result, MPI_Datatype type, int rank,
-                                  MPI_Aint displacement, MPI_Op op, MPI_Win win)
+static inline bool accumulated_one(const void *from, void *result, MPI_Datatype type, int rank,
+                                   MPI_Aint displacement, MPI_Op op, MPI_Win win)
 {
     const struct ch3rma_builtin *builtin = ch3rma_builtin_at(type);
     return builtin->is_element &&
@@ -48,18 +25,14 @@ CH3RMA_QUICK bool accumulated_one(const void *from, void *result, MPI_Datatype t
                                    builtin->element, from, result);
 }
 
-__attribute__((cold)) static int fail(ch3rma_status status, MPI_Win win, const char *name)
+CH3RMA_QUICK bool added_word(const void *from, void *result, MPI_Datatype type, int rank,
+                             MPI_Aint displacement, MPI_Win win)
 {
-    return ch3rma_error_raise(ch3rma_window_find(win)->win, status, name);
+    return ch3rma_quick_add_word(engine_of(win), rank, displacement,
+                                 ch3rma_builtin_at(type)->element, from, result);
 }
 
-static inline int result_of(ch3rma_status status, MPI_Win win, const char *name)
-{
-    return status ? fail(status, win, name) : MPI_SUCCESS;
-}
-
-/* ---- Operations that the shortcuts declined ----
- * Out of line, so that the shortcuts pay for none of their registers or stack. */
+/* ---- What the shortcuts decline ---- */
 
 static inline int issue(struct ch3rma_call call, MPI_Win win, host_request **request,
                         const char *name)
@@ -94,6 +67,8 @@ OUT_OF_LINE int get(void *to, int count, MPI_Datatype type, int rank, MPI_Aint d
 OUT_OF_LINE int accumulate(const void *from, int count, MPI_Datatype type, int rank,
                            MPI_Aint displacement, MPI_Op op, MPI_Win win)
 {
+    if (count == 1 && accumulated_one(from, NULL, type, rank, displacement, op, win))
+        return MPI_SUCCESS;
     struct ch3rma_side side = {from, count, type};
     return issue(ch3rma_call_accumulate(side, rank, displacement, side, op), win, NULL,
                  "MPI_Accumulate");
@@ -102,15 +77,29 @@ OUT_OF_LINE int accumulate(const void *from, int count, MPI_Datatype type, int r
 OUT_OF_LINE int fetch(const void *from, void *result, int count, MPI_Datatype type, int rank,
                       MPI_Aint displacement, MPI_Op op, MPI_Win win, const char *name)
 {
+    if (count == 1 && accumulated_one(from, result, type, rank, displacement, op, win))
+        return MPI_SUCCESS;
     struct ch3rma_side side = {result, count, type};
     return issue(ch3rma_call_get_accumulate(CH3RMA_SIDE(from, count, type), side, rank,
                                             displacement, side, op),
                  win, NULL, name);
 }
 
+OUT_OF_LINE int fetch_and_op(const void *from, void *result, MPI_Datatype type, int rank,
+                             MPI_Aint displacement, MPI_Op op, MPI_Win win)
+{
+    if (!result || !ch3rma_is_builtin(type) || !is_open(win) || !ch3rma_is_op(op) ||
+        (!from && op != MPI_NO_OP))
+        return PMPI_Fetch_and_op(from, result, type, rank, displacement, op, win);
+    return fetch(from, result, 1, type, rank, displacement, op, win, "MPI_Fetch_and_op");
+}
+
 OUT_OF_LINE int compare_and_swap(const void *from, const void *compare, void *result,
                                  MPI_Datatype type, int rank, MPI_Aint displacement, MPI_Win win)
 {
+    if (ch3rma_quick_compare_and_swap(engine_of(win), rank, displacement,
+                                      ch3rma_builtin_at(type)->element, from, compare, result))
+        return MPI_SUCCESS;
     return issue(ch3rma_call_compare_and_swap(from, compare, result, type, rank, displacement), win,
                  NULL, "MPI_Compare_and_swap");
 }
@@ -198,7 +187,8 @@ ENTRY int MPI_Accumulate(const void *from, int count, MPI_Datatype type, int ran
                  !ch3rma_is_op(op) || op == MPI_NO_OP))
         return PMPI_Accumulate(from, count, type, rank, displacement, target_count, target_type, op,
                                win);
-    if (count == 1 && accumulated_one(from, NULL, type, rank, displacement, op, win))
+    if (LIKELY(count == 1 && op == MPI_SUM &&
+               added_word(from, NULL, type, rank, displacement, win)))
         return MPI_SUCCESS;
     return accumulate(from, count, type, rank, displacement, op, win);
 }
@@ -213,9 +203,6 @@ ENTRY int MPI_Get_accumulate(const void *from, int count, MPI_Datatype type, voi
                  (op != MPI_NO_OP && !is_plain(from, count, type, target_count, target_type))))
         return PMPI_Get_accumulate(from, count, type, result, result_count, result_type, rank,
                                    displacement, target_count, target_type, op, win);
-    if (target_count == 1 &&
-        accumulated_one(from, result, target_type, rank, displacement, op, win))
-        return MPI_SUCCESS;
     return fetch(from, result, target_count, target_type, rank, displacement, op, win,
                  "MPI_Get_accumulate");
 }
@@ -223,12 +210,10 @@ ENTRY int MPI_Get_accumulate(const void *from, int count, MPI_Datatype type, voi
 ENTRY int MPI_Fetch_and_op(const void *from, void *result, MPI_Datatype type, int rank,
                            MPI_Aint displacement, MPI_Op op, MPI_Win win)
 {
-    if (UNLIKELY(!result || !ch3rma_is_builtin(type) || !is_open(win) || !ch3rma_is_op(op) ||
-                 (!from && op != MPI_NO_OP)))
-        return PMPI_Fetch_and_op(from, result, type, rank, displacement, op, win);
-    if (LIKELY(accumulated_one(from, result, type, rank, displacement, op, win)))
+    if (LIKELY(op == MPI_SUM && from && result && ch3rma_is_builtin(type) && is_open(win) &&
+               added_word(from, result, type, rank, displacement, win)))
         return MPI_SUCCESS;
-    return fetch(from, result, 1, type, rank, displacement, op, win, "MPI_Fetch_and_op");
+    return fetch_and_op(from, result, type, rank, displacement, op, win);
 }
 
 ENTRY int MPI_Compare_and_swap(const void *from, const void *compare, void *result,
@@ -238,117 +223,8 @@ ENTRY int MPI_Compare_and_swap(const void *from, const void *compare, void *resu
     if (UNLIKELY(!from || !compare || !result || !ch3rma_is_builtin(type) || !builtin->swaps ||
                  !is_open(win)))
         return PMPI_Compare_and_swap(from, compare, result, type, rank, displacement, win);
-    if (LIKELY(ch3rma_quick_compare_and_swap(engine_of(win), rank, displacement, builtin->element,
-                                             from, compare, result)))
+    if (LIKELY(ch3rma_quick_swap_word(engine_of(win), rank, displacement, builtin->bytes, from,
+                                      compare, result)))
         return MPI_SUCCESS;
     return compare_and_swap(from, compare, result, type, rank, displacement, win);
-}
-
-/* ---- Synchronisation ---- */
-
-OUT_OF_LINE int flush(int rank, MPI_Win win)
-{
-    if (!is_open_to(win, rank))
-        return PMPI_Win_flush(rank, win);
-    return result_of(ch3rma_flush(engine_of(win), rank), win, "MPI_Win_flush");
-}
-
-ENTRY int MPI_Win_flush(int rank, MPI_Win win)
-{
-    if (LIKELY(is_open(win) && ch3rma_quick_flush(engine_of(win), rank)))
-        return MPI_SUCCESS;
-    return flush(rank, win);
-}
-
-OUT_OF_LINE int flush_local(int rank, MPI_Win win)
-{
-    if (!is_open_to(win, rank))
-        return PMPI_Win_flush_local(rank, win);
-    return result_of(ch3rma_flush_local(engine_of(win), rank), win, "MPI_Win_flush_local");
-}
-
-ENTRY int MPI_Win_flush_local(int rank, MPI_Win win)
-{
-    if (LIKELY(is_open(win) && ch3rma_quick_flush(engine_of(win), rank)))
-        return MPI_SUCCESS;
-    return flush_local(rank, win);
-}
-
-ENTRY int MPI_Win_flush_all(MPI_Win win)
-{
-    if (UNLIKELY(!is_open(win)))
-        return PMPI_Win_flush_all(win);
-    return result_of(ch3rma_flush(engine_of(win), CH3RMA_ALL_RANKS), win, "MPI_Win_flush_all");
-}
-
-ENTRY int MPI_Win_sync(MPI_Win win)
-{
-    if (UNLIKELY(!is_open(win)))
-        return PMPI_Win_sync(win);
-    return result_of(ch3rma_sync(engine_of(win)), win, "MPI_Win_sync");
-}
-
-/* The bindings would call a bad lock type MPI_ERR_ARG, so it is answered here under any threads. */
-__attribute__((cold)) static int lock_wrongly(int type, int rank, int modes, MPI_Win win)
-{
-    host_enter();
-    struct ch3rma_host_window *window = ch3rma_window_find(win);
-    int error =
-        window ? result_of(ch3rma_sync_lock(window->engine, type, rank, modes), win, "MPI_Win_lock")
-               : MPI_SUCCESS;
-    host_leave();
-    return window ? error : PMPI_Win_lock(type, rank, modes, win);
-}
-
-OUT_OF_LINE int lock(int type, int rank, int modes, MPI_Win win)
-{
-    if (!ch3rma_is_lock_type(type))
-        return lock_wrongly(type, rank, modes, win);
-    if (!is_open_to(win, rank) || (modes & ~MPI_MODE_NOCHECK))
-        return PMPI_Win_lock(type, rank, modes, win);
-    return result_of(ch3rma_lock(engine_of(win), rank, type == MPI_LOCK_EXCLUSIVE,
-                                 modes ? CH3RMA_MODE_NOCHECK : 0),
-                     win, "MPI_Win_lock");
-}
-
-ENTRY int MPI_Win_lock(int type, int rank, int modes, MPI_Win win)
-{
-    if (LIKELY(!modes && ch3rma_is_lock_type(type) && is_open(win) &&
-               ch3rma_quick_lock(engine_of(win), rank, type == MPI_LOCK_EXCLUSIVE)))
-        return MPI_SUCCESS;
-    return lock(type, rank, modes, win);
-}
-
-OUT_OF_LINE int unlock(int rank, MPI_Win win)
-{
-    if (!is_open_to(win, rank))
-        return PMPI_Win_unlock(rank, win);
-    return result_of(ch3rma_unlock(engine_of(win), rank), win, "MPI_Win_unlock");
-}
-
-ENTRY int MPI_Win_unlock(int rank, MPI_Win win)
-{
-    if (LIKELY(is_open(win) && ch3rma_quick_unlock(engine_of(win), rank)))
-        return MPI_SUCCESS;
-    return unlock(rank, win);
-}
-
-/* The binding releases the window's error handler before it knows whether the window will go. An
- * extra reference keeps the handler for a window that stays. */
-ENTRY int MPI_Win_free(MPI_Win *win)
-{
-    host_enter();
-    struct ch3rma_host_window *window = win ? ch3rma_window_find(*win) : NULL;
-    host_errhandler *handler = window ? window->win->errhandler : NULL;
-    bool held = handler && !host_is_builtin(handler->handle);
-    if (held)
-        MPIR_Errhandler_add_ref(handler);
-    host_leave();
-    int error = PMPI_Win_free(win);
-    if (held && *win == MPI_WIN_NULL) {
-        host_enter();
-        host_errhandler_release(handler);
-        host_leave();
-    }
-    return error;
 }
