@@ -96,9 +96,9 @@ ch3rma_status ch3rma_net_frame_send(struct ch3rma_connection *connection,
         return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "a frame of %u bytes with a reply of %u is too long",
                            request_bytes, reply_bytes);
     atomic_store_explicit(&slot->verdict, CH3RMA_VERDICT_NONE, memory_order_relaxed);
-    slot->header = (struct ch3rma_frame_header){.slot = (uint32_t)(slot - area->slots),
-                                                .request_bytes = (uint16_t)request_bytes,
-                                                .reply_bytes = (uint16_t)reply_bytes};
+    slot->header = (struct ch3rma_wire_header){.slot = (uint32_t)(slot - area->slots),
+                                               .request_bytes = (uint16_t)request_bytes,
+                                               .reply_bytes = (uint16_t)reply_bytes};
     const char *message = (const char *)slot + offsetof(struct ch3rma_frame_slot, header);
     const size_t bytes = sizeof slot->header + request_bytes;
     struct ch3rma_work piece = {

@@ -36,7 +36,7 @@ void ch3rma_target_close(void)
     ch3rma_inbox_close();
 }
 
-static void apply_frame(struct ch3rma_caller *caller, struct ch3rma_frame_header header,
+static void apply_frame(struct ch3rma_caller *caller, struct ch3rma_wire_header header,
                         char *message)
 {
     const uint64_t slot = caller->slots.address + header.slot * sizeof(struct ch3rma_frame_slot);
@@ -60,7 +60,7 @@ static void apply_frame(struct ch3rma_caller *caller, struct ch3rma_frame_header
 }
 
 /* Whether these bytes are a frame or the beginning of one. */
-static bool read_header(const char *message, size_t bytes, struct ch3rma_frame_header *header)
+static bool read_header(const char *message, size_t bytes, struct ch3rma_wire_header *header)
 {
     if (bytes < sizeof *header)
         return false;
@@ -71,7 +71,7 @@ static bool read_header(const char *message, size_t bytes, struct ch3rma_frame_h
 }
 
 /* Only a port whose messages are shorter than a frame comes here. */
-static void assemble(struct ch3rma_caller *caller, struct ch3rma_frame_header header,
+static void assemble(struct ch3rma_caller *caller, struct ch3rma_wire_header header,
                      const char *message, uint32_t bytes)
 {
     const size_t whole = sizeof header + header.request_bytes;
@@ -93,7 +93,7 @@ static void assemble(struct ch3rma_caller *caller, struct ch3rma_frame_header he
 
 static void take_message(struct ch3rma_caller *caller, char *message, uint32_t bytes)
 {
-    struct ch3rma_frame_header header;
+    struct ch3rma_wire_header header;
     const char *beginning = caller->partial != NULL ? caller->partial : message;
     if (!read_header(beginning, (size_t)caller->partial_bytes + bytes, &header))
         ch3rma_callers_drop(caller, "it sent a malformed frame");

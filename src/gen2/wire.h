@@ -34,7 +34,7 @@ struct ch3rma_greeting {
 };
 
 /* Precedes the requests. A frame that is too long for one message continues in the next. */
-struct ch3rma_frame_header {
+struct ch3rma_wire_header {
     uint32_t slot;
     uint16_t request_bytes;
     uint16_t reply_bytes;
@@ -43,13 +43,13 @@ struct ch3rma_frame_header {
 /* A frame at its origin, where the target writes the answer. */
 struct ch3rma_frame_slot {
     _Atomic uint64_t verdict;
-    char padding[CH3RMA_NET_LINE_BYTES - sizeof(uint64_t) - sizeof(struct ch3rma_frame_header)];
-    struct ch3rma_frame_header header;
+    char padding[CH3RMA_NET_LINE_BYTES - sizeof(uint64_t) - sizeof(struct ch3rma_wire_header)];
+    struct ch3rma_wire_header header;
     alignas(CH3RMA_NET_LINE_BYTES) char requests[CH3RMA_NET_FRAME_BYTES];
     char reply[CH3RMA_NET_FRAME_BYTES];
 };
 
-_Static_assert(offsetof(struct ch3rma_frame_slot, header) + sizeof(struct ch3rma_frame_header) ==
+_Static_assert(offsetof(struct ch3rma_frame_slot, header) + sizeof(struct ch3rma_wire_header) ==
                    offsetof(struct ch3rma_frame_slot, requests),
                "a header and its requests travel as one message");
 
