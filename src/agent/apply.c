@@ -162,7 +162,7 @@ static enum ch3rma_verdict apply_request(const struct context *context,
         return reply_with(context, decoded, &key, sizeof key);
     }
     default: {
-        const uint64_t state = atomic_load(&context->exposure->own_lock->state);
+        const uint64_t state = ch3rma_grants_obstacle(context->exposure, request);
         return reply_with(context, decoded, &state, sizeof state);
     }
     }

@@ -71,6 +71,16 @@ enum ch3rma_verdict ch3rma_grants_unlock(const struct ch3rma_exposure *exposure,
     return CH3RMA_VERDICT_DONE;
 }
 
+uint64_t ch3rma_grants_obstacle(const struct ch3rma_exposure *exposure,
+                                const struct ch3rma_request *request)
+{
+    const struct ch3rma_lock_attempt wanted = attempt_for(exposure, 0, request);
+    uint64_t state = 0;
+    for (uint32_t k = 0; k < wanted.count && (state & CH3RMA_LOCK_EXCLUSIVE) == 0; k++)
+        state = atomic_load(&wanted.locks[k]->state);
+    return state;
+}
+
 static void dismiss(struct waiter **place, enum ch3rma_verdict verdict)
 {
     struct waiter *waiter = *place;

@@ -12,6 +12,10 @@ enum ch3rma_verdict ch3rma_grants_lock(const struct ch3rma_exposure *exposure, u
 enum ch3rma_verdict ch3rma_grants_unlock(const struct ch3rma_exposure *exposure, uint32_t origin,
                                          const struct ch3rma_request *request);
 
+/* The state of the lock; of several, that of one which is held exclusively if any is. */
+uint64_t ch3rma_grants_obstacle(const struct ch3rma_exposure *exposure,
+                                const struct ch3rma_request *request);
+
 /* Tries again for every waiter. Holders on the node release without telling the agent, so this
  * returns the nanoseconds after which it should be called again, or 0 if nobody waits. */
 uint64_t ch3rma_grants_advance(void);

@@ -67,14 +67,24 @@ void ch3rma_lockwords_release(struct ch3rma_lockword *const *locks, uint32_t cou
         ch3rma_lockword_release(locks[k], share);
 }
 
+static unsigned count_holders(uint64_t state)
+{
+    return (unsigned)(state & ((1U << CH3RMA_HOLDER_BITS) - 1));
+}
+
+int ch3rma_lock_sole_holder(uint64_t state)
+{
+    return count_holders(state) == 1 ? (int)((state & ~CH3RMA_LOCK_EXCLUSIVE) >> CH3RMA_HOLDER_BITS)
+                                     : -1;
+}
+
 void ch3rma_lock_state_describe(uint64_t state, char *text, size_t bytes)
 {
-    const unsigned holders = (unsigned)(state & ((1U << CH3RMA_HOLDER_BITS) - 1));
-    const unsigned rank = (unsigned)((state & ~CH3RMA_LOCK_EXCLUSIVE) >> CH3RMA_HOLDER_BITS);
+    const unsigned holders = count_holders(state);
     if (holders == 0)
         (void)snprintf(text, bytes, "an earlier waiter is next");
     else if (holders == 1)
-        (void)snprintf(text, bytes, "rank %u holds it %s", rank,
+        (void)snprintf(text, bytes, "rank %d holds it %s", ch3rma_lock_sole_holder(state),
                        state & CH3RMA_LOCK_EXCLUSIVE ? "exclusively" : "shared");
     else
         (void)snprintf(text, bytes, "%u ranks hold it shared", holders);

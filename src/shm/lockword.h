@@ -53,6 +53,9 @@ static inline void ch3rma_lockword_release(struct ch3rma_lockword *lock, uint64_
 
 void ch3rma_lockwords_release(struct ch3rma_lockword *const *locks, uint32_t count, uint64_t share);
 
+/* Negative unless exactly one rank holds it. */
+int ch3rma_lock_sole_holder(uint64_t state);
+
 /* "rank 3 holds it exclusively" */
 void ch3rma_lock_state_describe(uint64_t state, char *text, size_t bytes);
 

@@ -43,18 +43,19 @@ static ch3rma_status take_node(struct ch3rma_wait *wait, uint64_t since, uint64_
 static ch3rma_status take_all(struct ch3rma_window *window)
 {
     const struct ch3rma_team *team = window->team;
-    struct ch3rma_wait wait = {
-        .window = window, .kind = CH3RMA_SYNC_LOCK, .what = "lock", .rank = team->rank};
+    struct ch3rma_wait wait = {.window = window, .kind = CH3RMA_SYNC_LOCK, .rank = team->rank};
     ch3rma_status status = CH3RMA_OK;
     bool granted = false;
     for (uint64_t patience = FIRST_PATIENCE; status == CH3RMA_OK && !granted;
          patience = ch3rma_smaller(2 * patience, MOST_PATIENCE)) {
         const uint64_t since = ch3rma_now();
+        wait.what = "lock";
         status = take_node(&wait, since, patience, &granted);
         if (patience == FIRST_PATIENCE && wait.round != 0)
             ch3rma_count_contention(window);
         if (status != CH3RMA_OK || !granted)
             continue;
+        wait.what = "lock, or another on its node";
         status = ch3rma_remote_locks(&wait, team->other_leaders, team->other_nodes,
                                      CH3RMA_REQUEST_WHOLE_NODE, since, patience, &granted);
         if (!granted)

@@ -147,6 +147,7 @@ ch3rma_status ch3rma_remote_locks(struct ch3rma_wait *wait, const int *ranks, in
 {
     ch3rma_status status = CH3RMA_OK;
     *granted = true;
+    wait->lock_flags = flags;
     for (int held = 0, asked = 0; held < count && *granted; held += asked) {
         const struct ch3rma_request request = {.kind = CH3RMA_REQUEST_LOCK,
                                                .flags = flags,

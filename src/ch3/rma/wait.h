@@ -14,11 +14,13 @@ struct ch3rma_wait {
     /* For an answer that the peer's agent gives at once: keeps the host, and so other threads,
      * out. Otherwise they may change the window's state during any round. */
     bool brief;
+    uint8_t lock_flags; /* of the request for a remote lock */
 
     uint64_t round;
     uint64_t began;
     uint64_t last_round;
     uint64_t next_life_check;
+    uint64_t lock_state; /* at the last check */
     bool told;
     ch3rma_status failure;
 };
@@ -26,6 +28,10 @@ struct ch3rma_wait {
 /* Call it while the condition does not hold. It serves the agent, the links and the host, yields,
  * reports a stall, and fails if the peer is dead. */
 ch3rma_status ch3rma_wait_round(struct ch3rma_wait *wait);
+
+/* The parts of a round: the links and the agent, and all that needs the clock (watch.c). */
+void ch3rma_wait_serve(bool timed);
+void ch3rma_wait_watch(struct ch3rma_wait *wait);
 
 /* Until the ticket is reached. */
 ch3rma_status ch3rma_wait_for(struct ch3rma_wait *wait, const struct ch3rma_ticket *ticket);
