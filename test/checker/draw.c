@@ -52,9 +52,10 @@ int divisor_of(int number)
 
 int transfer_bytes(int limit)
 {
-    static const int thresholds[] = {8,       8,       16,       40,       64,       256,
-                                     2 << 10, 4 << 10, 16 << 10, 32 << 10, 64 << 10, 256 << 10};
-    enum { SMALL_THRESHOLDS = 6, LARGEST_HEADER = 160 };
+    static const int thresholds[] = {8,        8,        16,       32,        64,
+                                     128,      512,      1 << 10,  2 << 10,   4 << 10,
+                                     16 << 10, 32 << 10, 64 << 10, 128 << 10, 256 << 10};
+    enum { SMALL_THRESHOLDS = 7, LARGEST_HEADER = 160 };
     int fitting = SMALL_THRESHOLDS;
     while (fitting < LENGTH(thresholds) && thresholds[fitting] <= limit)
         fitting++;

@@ -71,9 +71,12 @@ void failure_watch_window(MPI_Win win)
 
 void failure_note_seed(long seed, const char *options)
 {
-    (void)snprintf(replay, sizeof replay,
-                   "seed %ld failed; replay: mpiexec -n %d checker%s %ld 1\n", seed, ranks, options,
-                   seed);
+    const char *suite = getenv("CHECKER_REPLAY"); /* which also restores the job's settings */
+    if (suite)
+        (void)snprintf(replay, sizeof replay, "replay: SEED=%ld %s\n", seed, suite);
+    else
+        (void)snprintf(replay, sizeof replay, "replay: mpiexec -n %d checker%s %ld 1\n", ranks,
+                       options, seed);
     alarm(HANG_SECONDS);
     failure_note_step(NO_STEP);
 }

@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# Runs the checker. A seed's batch decides the job's setup, so a route and a seed replay a failure.
+# shellcheck source=test/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
+
+# Ranks, the strict NIC's profile, and an option or setting.
+setups=(
+    '4 roomy'
+    '3 tiny'
+    '2 tight'
+    '3 roomy --threads'
+    '3 tight CH3RMA_CMA=no CH3RMA_USERFAULTFD=no'
+    '2 roomy CH3RMA_REPORT=report.json'
+    '4 tight --threads'
+    '3 roomy CH3RMA_PIN_LIMIT=4M'
+)
+# shellcheck disable=SC2034 # for the suites
+SETUPS=${#setups[@]}
+BATCH=250
+export BATCH
+
+build_checker() { checker=$(mpi_program checker "$ROOT"/test/checker/*.c) || exit; }
+
+# run_seeds ROUTE FIRST COUNT [OPTION...]: all in one batch.
+run_seeds() {
+    local route=$1 batch=$(($2 / BATCH)) ranks profile words word options=("${@:4}")
+    read -r ranks profile words <<<"${setups[batch % ${#setups[@]}]}"
+    for word in $words; do
+        if [[ $word == --* ]]; then options+=("$word"); else local -x "$word"; fi
+    done
+    [[ $route != mixed ]] || ((ranks > 2)) || ranks=3 # or it is one node again
+    STRICT_NIC_PROFILE=$profile STRICT_NIC_SEED=$batch CHECKER_REPLAY="ONLY=/$route/ test/suites/checker" \
+        launch "$route" "$ranks" "$checker" "${options[@]}" "$2" "$3"
+}
+
+# check_seeds ROUTE FIRST COUNT [OPTION...]
+check_seeds() { EXPECT='^ No Errors' check "$1/seeds_$2_to_$(($2 + $3 - 1))" run_seeds "$@"; }
