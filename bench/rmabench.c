@@ -1,23 +1,15 @@
-/* Times MPI one-sided calls between two ranks and checks what they moved.
- *
- *   mpiexec -n 2 rmabench [SUBSTRING]     prints "flavour/case <TAB> nanoseconds per step"
+/* Times MPI one-sided calls between two ranks and checks what they moved. harness.h has the usage.
  *
  * Rank 0 is the origin. In passive cases rank 1 waits inside MPI_Barrier, which suits libraries
- * that need the target's help; only busy_target keeps it out of MPI. A wrong value ends the run
- * with status 1. RMABENCH_MS sets the length of one sample (default 10); the median of 5 counts. */
-#include <mpi.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+ * that need the target's help; only busy_target keeps it out of MPI. Windows over MPI_Alloc_mem
+ * are left out of a run without arguments. */
+#include "harness.h"
 
-enum { WORDS = 1 << 17, BYTES = WORDS * 8, SAMPLES = 5, BURST = 64, TILE = 8192, BUSY_MS = 20 };
-enum flavour { ALLOCATE, CREATE, DYNAMIC, FLAVOURS };
+#include <stdint.h>
+
+enum { WORDS = 1 << 17, BYTES = WORDS * 8, BURST = 64, TILE = 8192, BUSY_MS = 20 };
 enum epoch { LOCK_ALL, OWN_LOCKS, ACTIVE };
 
-static const char *const flavour_name[FLAVOURS] = {"allocate", "create", "dynamic"};
-static int rank;
 static enum flavour flavour;
 static MPI_Win win;
 static MPI_Aint at; /* byte displacement of the peer's window */
@@ -26,47 +18,6 @@ static MPI_Datatype column, rows;
 static MPI_Group peer;
 static long steps_done; /* since the window was last reset */
 static double own_time; /* set by a case that times only a part of itself */
-
-static double now(void)
-{
-    struct timespec t;
-    clock_gettime(CLOCK_MONOTONIC, &t);
-    return (double)t.tv_sec * 1e9 + (double)t.tv_nsec;
-}
-
-static void expect(int holds, const char *what)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "rmabench: wrong result: %s (%s window)\n", what, flavour_name[flavour]);
-    MPI_Abort(MPI_COMM_WORLD, 1);
-    exit(1);
-}
-
-static void open_window(MPI_Win *w, double **base, MPI_Aint bytes)
-{
-    if (flavour == ALLOCATE) {
-        MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, base, w);
-        return;
-    }
-    *base = aligned_alloc(64, (size_t)bytes);
-    expect(*base != NULL, "out of memory");
-    if (flavour == CREATE) {
-        MPI_Win_create(*base, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, w);
-    } else {
-        MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, w);
-        MPI_Win_attach(*w, *base, bytes);
-    }
-}
-
-static void close_window(MPI_Win *w, double *base)
-{
-    if (flavour == DYNAMIC)
-        MPI_Win_detach(*w, base);
-    MPI_Win_free(w);
-    if (flavour != ALLOCATE)
-        free(base);
-}
 
 static void put8(long n)
 {
@@ -165,7 +116,7 @@ static void fetch_add(long n)
         int64_t old;
         MPI_Fetch_and_op(&one, &old, MPI_INT64_T, 1, at, MPI_SUM, win);
         MPI_Win_flush(1, win);
-        expect(old == steps_done + i, "fetch_add");
+        expect(old == steps_done + i, "the count so far");
     }
 }
 
@@ -175,7 +126,7 @@ static void compare_swap(long n)
         int64_t old, compare = steps_done + i, next = compare + 1;
         MPI_Compare_and_swap(&next, &compare, &old, MPI_INT64_T, 1, at, win);
         MPI_Win_flush(1, win);
-        expect(old == compare, "compare_swap");
+        expect(old == compare, "the last value swapped in");
     }
 }
 
@@ -241,9 +192,8 @@ static void window_cycle(long n)
 {
     for (long i = 0; i < n; i++) {
         MPI_Win w;
-        double *base;
-        open_window(&w, &base, 4096);
-        close_window(&w, base);
+        void *base = open_window(flavour, 4096, &w);
+        close_window(flavour, base, &w);
     }
 }
 
@@ -296,95 +246,69 @@ static void verify(const struct bench *b)
     for (int k = 0; k < b->blocks * b->block; k++) {
         const int there = k / b->block * b->stride + k % b->block;
         if (b->effect == READS)
-            expect(local[k] == there + 1, b->name);
+            expect(local[k] == there + 1, "the target's values");
         else
             expect(mine[there] == (k + 1.0) * (double)(b->effect == ADDS ? steps_done : 1),
-                   b->name);
+                   "the origin's values");
     }
     MPI_Win_unlock(rank, win);
 }
 
-/* Nanoseconds at the origin for n steps; both ranks get the same answer. */
-static double sample(const struct bench *b, long n)
+static const struct bench *running;
+
+static double sample(long n)
 {
-    const int locks = rank == 0 && b->epoch == LOCK_ALL;
-    MPI_Barrier(MPI_COMM_WORLD);
+    const bool locks = rank == 0 && running->epoch == LOCK_ALL;
     if (locks)
         MPI_Win_lock_all(0, win);
     own_time = 0;
     double time = now();
-    if (rank == 0 || b->epoch == ACTIVE)
-        b->run(n);
+    if (rank == 0 || running->epoch == ACTIVE)
+        running->run(n);
     time = own_time > 0 ? own_time : now() - time;
     if (locks)
         MPI_Win_unlock_all(win);
     steps_done += n;
-    MPI_Barrier(MPI_COMM_WORLD);
-    MPI_Bcast(&time, 1, MPI_DOUBLE, 0, MPI_COMM_WORLD);
     return time;
 }
 
-static int ascending(const void *a, const void *b)
+static void run_flavour(void)
 {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double measure(const struct bench *b, double sample_ns)
-{
-    double times[SAMPLES];
-    long n = 1;
-    reset(b);
-    sample(b, 1);
-    while (b->run != busy_target && sample(b, n) < sample_ns / 2)
-        n *= 2;
-    for (int s = 0; s < SAMPLES; s++)
-        times[s] = sample(b, n) / (double)n;
-    verify(b);
-    qsort(times, SAMPLES, sizeof *times, ascending);
-    return times[SAMPLES / 2];
+    mine = open_window(flavour, BYTES, &win);
+    at = 0;
+    if (flavour == DYNAMIC) {
+        MPI_Get_address(mine, &at);
+        MPI_Bcast(&at, 1, MPI_AINT, 1, MPI_COMM_WORLD);
+    }
+    for (running = benches; running < benches + sizeof benches / sizeof *benches; running++) {
+        if (!wanted(flavour_name(flavour), running->name))
+            continue;
+        reset(running);
+        const double ns = measure(sample, running->run == busy_target ? 0 : sample_ns);
+        verify(running);
+        report(ns);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    close_window(flavour, mine, &win);
 }
 
 int main(int argc, char **argv)
 {
-    int size;
     MPI_Group world;
     MPI_Init(&argc, &argv);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
-    expect(size == 2, "run with two ranks");
-    const char *ms = getenv("RMABENCH_MS");
-    const double sample_ns = (ms ? strtod(ms, NULL) : 10) * 1e6;
-    const int other = 1 - rank;
+    harness_start(argc, argv);
+    expect(ranks == 2, "two ranks");
     MPI_Comm_group(MPI_COMM_WORLD, &world);
-    MPI_Group_incl(world, 1, &other, &peer);
+    MPI_Group_excl(world, 1, &rank, &peer);
     MPI_Type_vector(1024, 1, 16, MPI_DOUBLE, &column);
     MPI_Type_vector(128, 64, 256, MPI_DOUBLE, &rows);
     MPI_Type_commit(&column);
     MPI_Type_commit(&rows);
-    local = aligned_alloc(64, BYTES);
-    expect(local != NULL, "out of memory");
+    local = private_memory(BYTES);
 
-    for (flavour = 0; flavour < FLAVOURS; flavour++) {
-        open_window(&win, &mine, BYTES);
-        at = 0;
-        if (flavour == DYNAMIC) {
-            MPI_Get_address(mine, &at);
-            MPI_Bcast(&at, 1, MPI_AINT, 1, MPI_COMM_WORLD);
-        }
-        for (size_t k = 0; k < sizeof benches / sizeof *benches; k++) {
-            char name[64];
-            snprintf(name, sizeof name, "%s/%s", flavour_name[flavour], benches[k].name);
-            if (argc > 1 && !strstr(name, argv[1]))
-                continue;
-            const double ns = measure(&benches[k], sample_ns);
-            if (rank == 0) {
-                printf("%s\t%.1f\n", name, ns);
-                fflush(stdout);
-            }
-        }
-        MPI_Barrier(MPI_COMM_WORLD);
-        close_window(&win, mine);
-    }
+    for (flavour = ALLOCATE; flavour <= (argc > 1 ? ALLOC_MEM : DYNAMIC); flavour++)
+        run_flavour();
+
     free(local);
     MPI_Type_free(&column);
     MPI_Type_free(&rows);

@@ -8,11 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    FENCES = 4,
-    UNCOUNTED = 9, /* the host's ninth window allocates handles for the next thousand */
-    WINDOWS = 32,
-};
+/* The host has handles for a few windows, and then allocates a thousand at once. */
+enum { FENCES = 3, WINDOWS = 4 };
 
 static int rank, size;
 
@@ -58,13 +55,9 @@ static void exchange_by_pscw(MPI_Win window)
     MPI_Group_free(&world);
 }
 
-static void count_traffic(void)
+static void count_traffic(MPI_Win window, int halo[2])
 {
-    int halo[2] = {-1, -1};
-    MPI_Win window;
-    MPI_Win_create(halo, sizeof halo, sizeof *halo, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
     const double unconnected = nic_count("rc_queue_pairs");
-    report_most("pinned", nic_count("pinned_bytes"));
 
     exchange_by_pscw(window);
     check_and_clear(halo);
@@ -75,6 +68,7 @@ static void count_traffic(void)
     MPI_Win_fence(0, window);
     check_and_clear(halo);
     report_most("fence_ring", nic_count("rc_queue_pairs") - unconnected);
+    report_most("pinned_kib", nic_count("pinned_bytes") / 1024);
 
     double messages = size;
     for (int i = 0; i < FENCES; i++) {
@@ -83,7 +77,6 @@ static void count_traffic(void)
         messages = least(messages, nic_count("requests") - before);
     }
     report_most("fence_messages", messages);
-    MPI_Win_free(&window);
 }
 
 /* The resident bytes of the engine's shared memory, all of the node's. */
@@ -119,15 +112,12 @@ static double node_bytes(int node_ranks)
 static void count_memory(int node_ranks)
 {
     static int word;
-    MPI_Win windows[UNCOUNTED + WINDOWS];
-    double before = 0;
-    for (int i = 0; i < UNCOUNTED + WINDOWS; i++) {
-        if (i == UNCOUNTED)
-            before = node_bytes(node_ranks);
+    MPI_Win windows[WINDOWS];
+    const double before = node_bytes(node_ranks);
+    for (int i = 0; i < WINDOWS; i++)
         MPI_Win_create(&word, sizeof word, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &windows[i]);
-    }
     report_most("node_window_bytes", (node_bytes(node_ranks) - before) / WINDOWS);
-    for (int i = 0; i < UNCOUNTED + WINDOWS; i++)
+    for (int i = 0; i < WINDOWS; i++)
         MPI_Win_free(&windows[i]);
 }
 
@@ -137,8 +127,14 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     require(argc == 2 && size > 2, "three ranks or more, and the number of them on each node");
-    count_traffic();
-    count_memory((int)strtol(argv[1], NULL, 10));
+    const int node_ranks = (int)strtol(argv[1], NULL, 10);
+    int halo[2] = {-1, -1};
+    MPI_Win first; /* it also starts the engine, which later windows do not pay for */
+    MPI_Win_create(halo, sizeof halo, sizeof *halo, MPI_INFO_NULL, MPI_COMM_WORLD, &first);
+    if (node_ranks == 1)
+        count_traffic(first, halo);
+    count_memory(node_ranks);
+    MPI_Win_free(&first);
     MPI_Finalize();
     return 0;
 }

@@ -1,12 +1,23 @@
 /* What each step asks of the network card, between two ranks on the strict NIC. bench/wire runs it
  * and explains the columns. */
 #include "nic_counts.h"
+#include "tap.h"
 
-enum { WORDS = 1 << 17, STEPS = 50, BURST = 64, COLUMN_WORDS = 1024, TARGET = 1 };
+#include <string.h>
+#include <unistd.h>
+
+enum { WORDS = 1 << 17, BURST = 64, COLUMN_WORDS = 1024, TARGET = 1, FLAVOURS = 2 };
+enum { WARMING_STEPS = 2, STEPS = 10, NAP_MICROSECONDS = 2000 };
+
+static struct {
+    struct tap_clock clock;
+    _Atomic int cases_done; /* by the origin */
+} * page;                   /* both ranks map it */
 
 static int rank;
-static MPI_Win window;
-static MPI_Aint start; /* of the target's memory */
+static MPI_Win windows[FLAVOURS], window;
+static MPI_Aint target_address;
+static MPI_Aint start; /* of the target's memory, in `window` */
 static int64_t local[WORDS], exposed[WORDS];
 static MPI_Datatype column;
 static MPI_Group peer;
@@ -136,61 +147,125 @@ static const struct step {
     {"pscw_put", posted, put8},
 };
 
-static const struct {
-    int rank;
-    const char *count;
-} columns[] = {{0, "requests"},
-               {0, "doorbells"},
-               {0, "signalled"},
-               {TARGET, "requests"},
-               {TARGET, "receives_completed"},
-               {TARGET, "completion_events"}};
+enum { KINDS = sizeof steps / sizeof *steps };
+enum { TRIPS, REQUESTS, DOORBELLS, SIGNALLED, ZERO_COPY, ANSWERS, FRAMES, WAKES, COLUMNS };
 
-enum { COLUMNS = sizeof columns / sizeof *columns };
-
-/* No rank is inside a step while any reads its counts. */
-static void read_counts(double counts[COLUMNS])
+static bool is_passive(const struct step *step)
 {
-    MPI_Barrier(MPI_COMM_WORLD);
-    for (size_t i = 0; i < COLUMNS; i++)
-        counts[i] = columns[i].rank == rank ? nic_count(columns[i].count) : 0;
-    MPI_Allreduce(MPI_IN_PLACE, counts, COLUMNS, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    return step->epoch == flushed || step->epoch == locked;
 }
 
-static void measure(const char *flavour, const struct step *step)
+/* Adds this rank's counts, while no rank is inside a step. */
+static void add_counts(double row[COLUMNS], double weight)
 {
-    double before[COLUMNS];
-    double after[COLUMNS];
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == TARGET) {
+        row[ANSWERS] += weight * nic_count("requests");
+        row[FRAMES] += weight * nic_count("receives_completed");
+        row[WAKES] += weight * nic_count("completion_events");
+    } else {
+        row[REQUESTS] += weight * nic_count("requests");
+        row[DOORBELLS] += weight * nic_count("doorbells");
+        row[SIGNALLED] += weight * nic_count("signalled");
+        row[ZERO_COPY] += weight * (double)tap_bytes_in_place();
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* A passive target sleeps outside MPI, and its agent has time to fall asleep before each step. */
+static void count_work(const struct step *step, double row[COLUMNS])
+{
+    static int cases;
+    usleep(STEPS * NAP_MICROSECONDS); /* for the agent to take the events of earlier steps */
+    add_counts(row, -1);
+    for (int i = 0; i < STEPS; i++) {
+        if (is_passive(step) && rank != TARGET)
+            usleep(NAP_MICROSECONDS);
+        step->epoch(step->operate, 1);
+    }
+    cases++;
+    if (rank != TARGET)
+        page->cases_done = cases;
+    while (page->cases_done < cases)
+        usleep(NAP_MICROSECONDS);
+    add_counts(row, 1);
+}
+
+static void count_trips(const struct step *step, double row[COLUMNS])
+{
+    const uint64_t before = tap_hops();
+    step->epoch(step->operate, STEPS);
+    if (rank != TARGET)
+        row[TRIPS] = (double)(tap_hops() - before) / 2;
+}
+
+typedef void counter(const struct step *step, double row[COLUMNS]);
+
+static void count_step(counter *count, const struct step *step, double row[COLUMNS])
+{
     const bool locks_all = step->epoch == flushed && rank != TARGET;
     if (locks_all)
         MPI_Win_lock_all(0, window);
     if (step->epoch == fenced)
         MPI_Win_fence(MPI_MODE_NOPRECEDE, window);
-    step->epoch(step->operate, 2); /* connects, registers and fetches keys */
-    read_counts(before);
-    step->epoch(step->operate, STEPS);
-    read_counts(after);
+    step->epoch(step->operate, WARMING_STEPS); /* connects, registers and fetches keys */
+    count(step, row);
     if (locks_all)
         MPI_Win_unlock_all(window);
     if (step->epoch == fenced)
         MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
-    if (rank == TARGET)
-        return;
-    printf("%s/%s", flavour, step->name);
-    for (size_t i = 0; i < COLUMNS; i++)
-        printf("\t%g", (after[i] - before[i]) / STEPS);
-    printf("\n");
+    MPI_Barrier(MPI_COMM_WORLD);
 }
 
-static void measure_all(const char *flavour)
+static void count_all(counter *count, double table[FLAVOURS][KINDS][COLUMNS])
 {
-    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
-        measure(flavour, &steps[i]);
-    MPI_Win_free(&window);
+    for (int dynamic = 0; dynamic < FLAVOURS; dynamic++) {
+        window = windows[dynamic];
+        start = dynamic ? target_address : 0;
+        for (int kind = 0; kind < KINDS; kind++)
+            count_step(count, &steps[kind], table[dynamic][kind]);
+    }
+}
+
+static void open_windows(void)
+{
+    MPI_Win_create(exposed, sizeof exposed, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &windows[0]);
+    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &windows[1]);
+    MPI_Win_attach(windows[1], exposed, sizeof exposed);
+    MPI_Get_address(exposed, &target_address);
+    MPI_Bcast(&target_address, 1, MPI_AINT, TARGET, MPI_COMM_WORLD);
+    tap_watch((struct tap_span){(uintptr_t)local, sizeof local},
+              (struct tap_span){(uint64_t)target_address, sizeof exposed});
+}
+
+static void print_table(double table[FLAVOURS][KINDS][COLUMNS])
+{
+    puts("step\ttrips\trequests\tdoorbells\tsignalled\tzero-copy\tanswers\tframes\twakes");
+    for (int dynamic = 0; dynamic < FLAVOURS; dynamic++) {
+        for (int kind = 0; kind < KINDS; kind++) {
+            printf("%s/%s", dynamic ? "dynamic" : "create", steps[kind].name);
+            for (int i = 0; i < COLUMNS; i++)
+                printf("\t%.10g", table[dynamic][kind][i] / STEPS);
+            putchar('\n');
+        }
+    }
+}
+
+static MPI_Win share_page(void)
+{
+    MPI_Win holder;
+    MPI_Aint bytes = 0;
+    int unit = 0;
+    MPI_Win_allocate_shared(sizeof *page, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &page, &holder);
+    memset(page, 0, sizeof *page);
+    MPI_Win_shared_query(holder, 0, &bytes, &unit, &page);
+    MPI_Barrier(MPI_COMM_WORLD);
+    return holder;
 }
 
 int main(int argc, char **argv)
 {
+    static double table[FLAVOURS][KINDS][COLUMNS];
     int size = 0;
     MPI_Group world;
     MPI_Init(&argc, &argv);
@@ -201,19 +276,24 @@ int main(int argc, char **argv)
     MPI_Group_excl(world, 1, &rank, &peer);
     MPI_Type_vector(COLUMN_WORDS, 1, 16, MPI_INT64_T, &column);
     MPI_Type_commit(&column);
+    MPI_Win holder = share_page();
+    open_windows();
 
-    MPI_Win_create(exposed, sizeof exposed, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
-    measure_all("create");
+    count_all(count_work, table);
+    tap_enter_lockstep(&page->clock, rank);
+    MPI_Barrier(MPI_COMM_WORLD);
+    count_all(count_trips, table);
+    tap_leave_lockstep();
 
-    MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
-    MPI_Win_attach(window, exposed, sizeof exposed);
-    MPI_Get_address(exposed, &start);
-    MPI_Bcast(&start, 1, MPI_AINT, TARGET, MPI_COMM_WORLD);
-    measure_all("dynamic");
-
+    MPI_Allreduce(MPI_IN_PLACE, table, FLAVOURS * KINDS * COLUMNS, MPI_DOUBLE, MPI_SUM,
+                  MPI_COMM_WORLD);
+    if (rank == 0)
+        print_table(table);
+    MPI_Win_free(&windows[0]);
+    MPI_Win_free(&windows[1]);
+    MPI_Win_free(&holder);
     MPI_Type_free(&column);
     MPI_Group_free(&peer);
     MPI_Group_free(&world);
-    MPI_Finalize();
-    return 0;
+    return MPI_Finalize();
 }

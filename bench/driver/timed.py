@@ -1,0 +1,161 @@
+"""The timed tables. Each function measures and prints one, and gives its verdicts."""
+import re
+import statistics
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .layout import figure, nanoseconds, print_table
+from .libraries import Library
+from .plot import sweep_svg
+from .rounds import Column, Contest, Times
+from .targets import Verdict, at_least, at_most
+
+TWIN = "twin"  # a second job of the first column: how far it differs from the first is the noise
+SMALL = "put8|get8|rget8|put_burst|acc8|fetch_add|compare_swap|lock_put|lock_get"
+
+
+@dataclass(frozen=True)
+class Plan:
+    subject: Library
+    peers: list[Library]
+    only: re.Pattern[str]
+    rounds: int
+    limit: float
+    plot: Path | None
+
+    def ours(self, source: str, ranks: int = 2) -> Column:
+        return Column(self.subject.name, self.subject, source, ranks, required=True)
+
+    def everyone(self, source: str, ranks: int = 2) -> list[Column]:
+        return [self.ours(source, ranks), *(Column(peer.name, peer, source, ranks) for peer in self.peers)]
+
+    def time(self, columns: list[Column], rows: str = "") -> Times:
+        """The rows are those cases of the first column that match `rows` and the user's filter."""
+        chosen = [row for row in columns[0].rows() if re.search(rows, row) and self.only.search(row)]
+        return Contest(columns, chosen, self.limit).run(self.rounds)
+
+
+def _matching(figures: Mapping[str, float], pattern: str) -> dict[str, float]:
+    return {row: value for row, value in figures.items() if re.search(pattern, row)}
+
+
+def _steady(figures: Mapping[str, float]) -> dict[str, float]:
+    """Without busy_target, whose ratio says only how long the target computes."""
+    return {row: value for row, value in figures.items() if not row.endswith("busy_target")}
+
+
+def _with_twin(columns: list[Column]) -> list[Column]:
+    return [*columns, replace(columns[0], title=TWIN)]
+
+
+def _noise(times: Times) -> float:
+    ratios = _steady({row: times.ratio(row, TWIN, times.titles[0]) or 1 for row in times.rows})
+    return max((max(ratio, 1 / ratio) for ratio in ratios.values()), default=1)
+
+
+def _print(title: str, times: Times, ratios: Mapping[str, Mapping[str, float]]) -> None:
+    if not times.rows:
+        return
+    shown = [name for name in times.titles if name != TWIN]
+    lines = [[row, *(nanoseconds(times.median(row, name)) for name in shown),
+              *(figure(values.get(row)) for values in ratios.values())] for row in times.rows]
+    means = [figure(statistics.geometric_mean(steady.values()) if steady else None)
+             for steady in map(_steady, ratios.values())]
+    if any(map(_steady, ratios.values())):
+        lines.append(["geometric mean", *[""] * len(shown), *means])
+    print_table(title, [["ns a step", *shown, *ratios], *lines])
+    notes = [f"{name} failed {row}: {why}" for (row, name), why in times.failures.items()]
+    if TWIN in times.titles:
+        notes.append(f"Noise: two jobs of {shown[0]} differ by up to {_noise(times):.2f} times in a case.")
+    if notes:
+        print("", *(f"- {note}" for note in notes), sep="\n")
+
+
+def _print_leads(title: str, times: Times) -> dict[str, float]:
+    """The lead is the best other column's time over the first's."""
+    first, *others = (name for name in times.titles if name != TWIN)
+
+    def leads(ratio: Callable[[str, str, str], float | None]) -> dict[str, float]:
+        found = {row: [*filter(None, (ratio(row, other, first) for other in others))] for row in times.rows}
+        return {row: min(values) for row, values in found.items() if values}
+
+    _print(title, times, {"lead": leads(times.ratio), "lead, best of": leads(times.ratio_of_bests)})
+    return leads(times.ratio)
+
+
+def _print_costs(title: str, times: Times) -> dict[str, float]:
+    """The cost is the second column's time over the first's."""
+    base, other = times.titles[:2]
+
+    def costs(ratio: Callable[[str, str, str], float | None]) -> dict[str, float]:
+        return {row: value for row in times.rows if (value := ratio(row, other, base))}
+
+    _print(title, times, {"cost": costs(times.ratio), "cost, best of": costs(times.ratio_of_bests)})
+    return costs(times.ratio)
+
+
+def node(plan: Plan) -> list[Verdict]:
+    """rmabench's cases on two ranks, against every peer"""
+    times = plan.time(_with_twin(plan.everyone("rmabench")), "^(allocate|create|dynamic)/")
+    leads = _print_leads("Two ranks on a node", times)
+    steady = _steady(leads)
+    mean = {f"{len(steady)} cases:": statistics.geometric_mean(steady.values())} if steady else {}
+    return [
+        *at_least("Lead over the best peer, geometric mean", mean, 2),
+        *at_least("Lead in every case, less the noise", leads, 1 / _noise(times)),
+        *at_least("Lead, small operations on mapped memory", _matching(leads, f"^allocate/({SMALL})$"), 2),
+        *at_least("Lead, small operations on private memory",
+                  _matching(leads, f"^(create|dynamic)/({SMALL})$"), 1.5),
+        *at_least("Lead, busy_target", _matching(leads, "busy_target"), 1),
+    ]
+
+
+def alloc_mem(plan: Plan) -> list[Verdict]:
+    """windows over MPI_Alloc_mem against allocated ones"""
+    columns = [replace(plan.ours("rmabench"), title=name, group=f"{name}/") for name in ("allocate", "alloc_mem")]
+    times = plan.time(_with_twin(columns), "^(?!busy_target)")
+    costs = _print_costs("Windows over MPI_Alloc_mem", times)
+    return at_most("Cost of MPI_Alloc_mem over allocated windows, plus the noise", costs, _noise(times))
+
+
+def loops(plan: Plan) -> list[Verdict]:
+    """bulk and strided copies and sums against hand-written loops"""
+    by_hand = replace(plan.ours("loops"), title="loop", group="loop/", flags=("-O3", "-march=native"))
+    times = plan.time([by_hand, replace(plan.ours("rmabench"), group="allocate/")])
+    costs = _print_costs("Mapped memory against a hand-written loop", times)
+    return at_most("Cost over a hand-written loop", costs, 1.1)
+
+
+def no_cma(plan: Plan) -> list[Verdict]:
+    """busy_target where cross-memory attach is denied"""
+    allowed = replace(plan.ours("rmabench"), title="allowed")
+    times = plan.time([allowed, replace(allowed, title="denied", wrapper="deny_cma")], "^(?!alloc_mem).*busy")
+    _print("A busy target, with and without cross-memory attach", times, {})
+    waits = {row: ns / 1000 for row in times.rows if (ns := times.median(row, "denied"))}
+    return at_most("busy_target where CMA is denied, µs", waits, 30)
+
+
+def two_sided(plan: Plan) -> list[Verdict]:
+    """ping-pong and MPI_Init, with and without a window, against stock CH3"""
+    stock = [Column(peer.name, peer, "two_sided") for peer in plan.peers if peer.name == "stock"]
+    if not stock:
+        print("\nThe two-sided table needs the peer called stock.")
+        return []
+    costs = _print_costs("Two-sided calls against stock CH3", plan.time([*stock, plan.ours("two_sided")]))
+    return at_most("Cost of ping-pong and MPI_Init over stock CH3", costs, 1.05)
+
+
+def sweep(plan: Plan) -> list[Verdict]:
+    """put, get and sum from 8 bytes to 16 MiB, against every peer"""
+    times = plan.time(plan.everyone("sweep"))
+    _print_leads("By size", times)
+    if plan.plot and times.rows:
+        plan.plot.write_text(sweep_svg(times), encoding="utf-8")
+    return []
+
+
+def contended(plan: Plan) -> list[Verdict]:
+    """locks and a counter that four ranks contend for, against every peer"""
+    leads = _print_leads("Four ranks on one word", plan.time(plan.everyone("contend", ranks=4)))
+    return at_least("Lead, contended locks and counters", leads, 1)
