@@ -5,6 +5,7 @@
 #include "ch3/rma/requests.h"
 #include "ch3/rma/window.h"
 #include "shm/arena.h"
+#include "util/pace.h"
 #include "util/settings.h"
 
 #include <unistd.h>
@@ -35,13 +36,16 @@ void ch3rma_process_count_relayed(int change)
 
 bool ch3rma_progress(void)
 {
-    enum { TURNS_PER_CLOCK = 8 };
+    enum { TURNS_PER_CLOCK = 8, TURNS_PER_YIELD = 1024, CROWDED_TURNS_PER_YIELD = 32 };
     static unsigned turns;
     const bool expects_answers = ch3rma_requests_pending();
     ch3rma_links_progress(++turns % TURNS_PER_CLOCK == 0);
     if (expects_answers && ch3rma_requests_advance())
         return true;
     ch3rma_agent_poll(!expects_answers);
+    /* The host yields only in its blocking loop, which it leaves out for our sake. */
+    if (turns % CROWDED_TURNS_PER_YIELD == 0 && (turns % TURNS_PER_YIELD == 0 || ch3rma_crowded()))
+        ch3rma_yield();
     return false;
 }
 
