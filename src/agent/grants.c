@@ -26,6 +26,7 @@ static struct ch3rma_lock_attempt attempt_for(const struct ch3rma_exposure *expo
     return (struct ch3rma_lock_attempt){
         .locks = whole_node ? exposure->node_locks : &exposure->own_lock,
         .count = whole_node ? exposure->node_ranks : 1,
+        .piecemeal = whole_node,
         .share = ch3rma_lock_share(origin, (request->flags & CH3RMA_REQUEST_EXCLUSIVE) != 0)};
 }
 

@@ -22,14 +22,22 @@ static void withdraw_claim(struct ch3rma_lockword *lock, uint64_t since)
         atomic_compare_exchange_strong(&lock->claim, &since, 0);
 }
 
-static bool take_in_turn(struct ch3rma_lockword *lock, uint64_t share, uint64_t since, uint64_t now)
+static bool may_pass(const struct ch3rma_lock_attempt *attempt, uint64_t claim, uint64_t now)
 {
+    return (attempt->share & CH3RMA_LOCK_EXCLUSIVE) == 0 && admits_readers(claim, now) &&
+           (!attempt->piecemeal || now >= attempt->deadline);
+}
+
+static bool take_next(const struct ch3rma_lock_attempt *attempt, uint64_t now)
+{
+    struct ch3rma_lockword *lock = attempt->locks[attempt->taken];
+    const uint64_t share = attempt->share;
+    const uint64_t since = attempt->since;
     uint64_t claim = atomic_load(&lock->claim);
     if (claim != 0 && claim < since) {
         /* A free lock is always the claimant's. */
         const bool held = atomic_load(&lock->state) != 0;
-        return held && (share & CH3RMA_LOCK_EXCLUSIVE) == 0 && admits_readers(claim, now) &&
-               ch3rma_lockword_seize(lock, share);
+        return held && may_pass(attempt, claim, now) && ch3rma_lockword_seize(lock, share);
     }
     if (ch3rma_lockword_seize(lock, share)) {
         withdraw_claim(lock, since);
@@ -42,8 +50,7 @@ static bool take_in_turn(struct ch3rma_lockword *lock, uint64_t share, uint64_t 
 
 enum ch3rma_lock_outcome ch3rma_lock_step(struct ch3rma_lock_attempt *attempt, uint64_t now)
 {
-    while (attempt->taken < attempt->count &&
-           take_in_turn(attempt->locks[attempt->taken], attempt->share, attempt->since, now))
+    while (attempt->taken < attempt->count && take_next(attempt, now))
         attempt->taken++;
     if (attempt->taken == attempt->count)
         return CH3RMA_LOCK_GRANTED;

@@ -67,6 +67,9 @@ struct ch3rma_lock_attempt {
     uint64_t share;
     uint64_t since;    /* its age decides whose claim counts */
     uint64_t deadline; /* then it gives back all that it took */
+    /* Part of a lock_all, which keeps what it has while it waits for more. Two of those could pass
+     * a claimant in turn for as long as they wait for it, so they pass only on their last try. */
+    bool piecemeal;
 };
 
 enum ch3rma_lock_outcome { CH3RMA_LOCK_WAITING, CH3RMA_LOCK_GRANTED, CH3RMA_LOCK_EXPIRED };

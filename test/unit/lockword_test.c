@@ -96,6 +96,19 @@ START_TEST(an_expired_attempt_leaves_nothing_behind)
 }
 END_TEST
 
+START_TEST(lock_all_passes_a_waiting_writer_only_on_its_last_try)
+{
+    struct ch3rma_lock_attempt writer = attempt(1, true, at(0));
+    struct ch3rma_lock_attempt all = attempt(2, false, at(1));
+    all.piecemeal = true;
+    all.deadline = at(10);
+    ck_assert(ch3rma_lockword_try(locks[0], ch3rma_lock_share(0, false)));
+    ck_assert(!granted(&writer, at(1)));
+    ck_assert(!granted(&all, at(9)));
+    ck_assert(granted(&all, at(10)));
+}
+END_TEST
+
 static void clear_locks(void)
 {
     for (int k = 0; k < 2; k++)
@@ -110,5 +123,6 @@ int main(void)
     tcase_add_loop_test(cases, the_oldest_claim_gets_a_free_lock, 0, 2);
     tcase_add_test(cases, readers_pass_a_waiting_writer_in_alternate_periods);
     tcase_add_test(cases, an_expired_attempt_leaves_nothing_behind);
+    tcase_add_test(cases, lock_all_passes_a_waiting_writer_only_on_its_last_try);
     return run_cases("lockword", cases);
 }

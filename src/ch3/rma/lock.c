@@ -44,7 +44,7 @@ static ch3rma_status queue_at_agent(struct ch3rma_window *window, int rank)
     ch3rma_status status = CH3RMA_OK;
     for (bool granted = false; status == CH3RMA_OK && !granted;)
         status = ch3rma_remote_locks(&wait, &rank, 1, ch3rma_lock_flags(&window->targets[rank]),
-                                     since, REMOTE_PATIENCE, &granted);
+                                     since, ch3rma_now() + REMOTE_PATIENCE, &granted);
     return status;
 }
 

@@ -67,10 +67,10 @@ bool ch3rma_travels_with_lock(const struct ch3rma_transfer *transfer);
 ch3rma_status ch3rma_remote_lock_bundle(struct ch3rma_window *window, int rank, bool closing,
                                         bool *granted);
 
-/* Queues at the agents of `ranks` for the locks that `flags` name, for at most `patience` since
- * now. It ends with all of them or none. `since` is when the caller began to wait. */
+/* Queues at the agents of `ranks` for the locks that `flags` name, until `deadline` at most.
+ * It ends with all of them or none. `since` is when the caller began to wait. */
 ch3rma_status ch3rma_remote_locks(struct ch3rma_wait *wait, const int *ranks, int count,
-                                  uint8_t flags, uint64_t since, uint64_t patience, bool *granted);
+                                  uint8_t flags, uint64_t since, uint64_t deadline, bool *granted);
 
 /* Behind all earlier operations on those links; returns when they are released. */
 ch3rma_status ch3rma_remote_unlocks(struct ch3rma_window *window, const int *ranks, int count,

@@ -18,7 +18,7 @@ static void release_node(const struct ch3rma_window *window)
                              ch3rma_own_share(window, false));
 }
 
-static ch3rma_status take_node(struct ch3rma_wait *wait, uint64_t since, uint64_t patience,
+static ch3rma_status take_node(struct ch3rma_wait *wait, uint64_t since, uint64_t deadline,
                                bool *granted)
 {
     const struct ch3rma_window *window = wait->window;
@@ -26,7 +26,8 @@ static ch3rma_status take_node(struct ch3rma_wait *wait, uint64_t since, uint64_
                                           .count = window->exposure.node_ranks,
                                           .share = ch3rma_own_share(window, false),
                                           .since = since,
-                                          .deadline = since + patience};
+                                          .deadline = deadline,
+                                          .piecemeal = true};
     enum ch3rma_lock_outcome outcome = ch3rma_lock_step(&attempt, since);
     for (; outcome == CH3RMA_LOCK_WAITING; outcome = ch3rma_lock_step(&attempt, ch3rma_now())) {
         wait->rank = window->team->neighbours[attempt.taken];
@@ -50,14 +51,14 @@ static ch3rma_status take_all(struct ch3rma_window *window)
          patience = ch3rma_smaller(2 * patience, MOST_PATIENCE)) {
         const uint64_t since = ch3rma_now();
         wait.what = "lock";
-        status = take_node(&wait, since, patience, &granted);
+        status = take_node(&wait, since, since + patience, &granted);
         if (patience == FIRST_PATIENCE && wait.round != 0)
             ch3rma_count_contention(window);
         if (status != CH3RMA_OK || !granted)
             continue;
         wait.what = "lock, or another on its node";
         status = ch3rma_remote_locks(&wait, team->other_leaders, team->other_nodes,
-                                     CH3RMA_REQUEST_WHOLE_NODE, since, patience, &granted);
+                                     CH3RMA_REQUEST_WHOLE_NODE, since, since + patience, &granted);
         if (!granted)
             release_node(window);
     }

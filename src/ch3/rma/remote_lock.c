@@ -143,16 +143,18 @@ static ch3rma_status ask_some(struct ch3rma_wait *wait, const int *ranks, int co
 }
 
 ch3rma_status ch3rma_remote_locks(struct ch3rma_wait *wait, const int *ranks, int count,
-                                  uint8_t flags, uint64_t since, uint64_t patience, bool *granted)
+                                  uint8_t flags, uint64_t since, uint64_t deadline, bool *granted)
 {
     ch3rma_status status = CH3RMA_OK;
     *granted = true;
     wait->lock_flags = flags;
     for (int held = 0, asked = 0; held < count && *granted; held += asked) {
+        const uint64_t now = ch3rma_now();
+        const uint64_t patience = ch3rma_larger(deadline, now) - now;
         const struct ch3rma_request request = {.kind = CH3RMA_REQUEST_LOCK,
                                                .flags = flags,
                                                .length = (uint32_t)(patience / CH3RMA_MICROSECOND),
-                                               .address = ch3rma_now() - since};
+                                               .address = now - since};
         struct call calls[MOST_CALLS];
         asked = 0;
         status = ask_some(wait, ranks + held, count - held, &request, calls, &asked);
