@@ -210,6 +210,23 @@ static bool same_value(const char *a, const char *b, const struct shape *shape)
     return true;
 }
 
+/* The hosts have no arithmetic on MPI_COMPLEX32. */
+static void reduce_wide_complex(const char *from, char *to, MPI_Op op)
+{
+#ifdef __SIZEOF_FLOAT128__
+    __float128 a[2], b[2], c[2];
+#else
+    long double a[2], b[2], c[2];
+#endif
+    for (size_t offset = 0; offset < ROW * sizeof a; offset += sizeof a) {
+        memcpy(a, from + offset, sizeof a);
+        memcpy(b, to + offset, sizeof b);
+        c[0] = op == MPI_SUM ? a[0] + b[0] : a[0] * b[0] - a[1] * b[1];
+        c[1] = op == MPI_SUM ? a[1] + b[1] : a[0] * b[1] + a[1] * b[0];
+        memcpy(to + offset, c, sizeof c);
+    }
+}
+
 static void accumulate_row(const struct window *window, int rank, const struct shape *shape,
                            int row)
 {
@@ -227,6 +244,8 @@ static void accumulate_row(const struct window *window, int rank, const struct s
                          at(window, rank, first + offset), op, window->win);
     if (op == MPI_REPLACE)
         memcpy(wanted[row], operands[row], ROW_BYTES);
+    else if (op != MPI_NO_OP && type == MPI_COMPLEX32)
+        reduce_wide_complex(operands[row], wanted[row], op);
     else if (op != MPI_NO_OP)
         MPI_Reduce_local(operands[row], wanted[row], ROW, type, op);
 }

@@ -12,12 +12,12 @@ static void mismatched_sizes(const struct window *window, int rank)
     struct transfer transfer = longs(window->win, rank, at(window, rank, 0), 5);
     for (enum call call = 0; call < FETCH_AND_OP; call++) {
         transfer.target_count = call == GET || call == RGET ? 7 : 3;
-        CHECK_REFUSED(attempt(call, &transfer), MPI_ERR_TYPE, "%s|rank %d|40|%d", call_name(call),
+        CHECK_REFUSED(attempt(call, &transfer), MPI_ERR_TYPE, "%s|target %d|40|%d", call_name(call),
                       rank, 8 * transfer.target_count);
     }
     CHECK_REFUSED(MPI_Get_accumulate(source_buffer, 5, MPI_LONG, result_buffer, 3, MPI_LONG, rank,
                                      transfer.displacement, 5, MPI_LONG, MPI_SUM, window->win),
-                  MPI_ERR_TYPE, "MPI_Get_accumulate|rank %d|24|40", rank);
+                  MPI_ERR_TYPE, "MPI_Get_accumulate|target %d|24|40", rank);
 }
 
 static void mismatched_elements(const struct window *window, int rank)
@@ -32,7 +32,7 @@ static void mismatched_elements(const struct window *window, int rank)
         transfer.type = pairs[i][0];
         transfer.target_type = pairs[i][1];
         for (enum call call = ACCUMULATE; call < FETCH_AND_OP; call++)
-            CHECK_REFUSED(attempt(call, &transfer), MPI_ERR_TYPE, "%s|rank %d", call_name(call),
+            CHECK_REFUSED(attempt(call, &transfer), MPI_ERR_TYPE, "%s|target %d", call_name(call),
                           rank);
     }
     CHECK_REFUSED(attempt(FETCH_AND_OP, &transfer), MPI_ERR_TYPE, "MPI_Fetch_and_op");
@@ -57,7 +57,7 @@ static void unfit_operations(const struct window *window, int rank)
         transfer.op = unfit[i].op;
         transfer.type = transfer.target_type = unfit[i].type;
         for (enum call call = ACCUMULATE; call <= FETCH_AND_OP; call++)
-            CHECK_REFUSED(attempt(call, &transfer), MPI_ERR_OP, "%s|rank %d|%s", call_name(call),
+            CHECK_REFUSED(attempt(call, &transfer), MPI_ERR_OP, "%s|target %d|%s", call_name(call),
                           rank, unfit[i].name);
     }
     transfer.op = MPI_NO_OP;

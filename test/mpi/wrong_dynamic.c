@@ -26,7 +26,7 @@ static void check_unattached(const struct transfer *transfer, enum call calls)
         int code = attempt(call, transfer);
         if (code == MPI_SUCCESS)
             code = MPI_Win_flush(transfer->rank, transfer->win);
-        CHECK_REFUSED(code, MPI_ERR_RMA_RANGE, "rank %d", transfer->rank);
+        CHECK_REFUSED(code, MPI_ERR_RMA_RANGE, "target %d", transfer->rank);
         CHECK_ACCEPTED(MPI_Win_flush(transfer->rank, transfer->win));
         CHECK(!memchr(result_buffer, 0, result_bytes), "%s of %d words wrote a result",
               call_name(call), transfer->count);
@@ -83,9 +83,9 @@ static void reach_after_detach(MPI_Win win, int rank)
 static void check_first_error(int from_call, int from_close, const char *close, int rank)
 {
     if (from_call != MPI_SUCCESS)
-        CHECK_REFUSED(from_call, MPI_ERR_RMA_RANGE, "MPI_Put|rank %d", rank);
+        CHECK_REFUSED(from_call, MPI_ERR_RMA_RANGE, "MPI_Put|target %d", rank);
     else
-        CHECK_REFUSED(from_close, MPI_ERR_RMA_RANGE, "%s|rank %d", close, rank);
+        CHECK_REFUSED(from_close, MPI_ERR_RMA_RANGE, "%s|target %d", close, rank);
 }
 
 /* A close that reports such an error has still closed its epoch. */

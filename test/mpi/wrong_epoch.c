@@ -11,15 +11,15 @@ static void check_no_access(const struct window *window, int rank)
 {
     struct transfer transfer = longs(window->win, rank, at(window, rank, 0), 1);
     for (enum call call = 0; call < CALLS; call++)
-        CHECK_REFUSED(attempt(call, &transfer), MPI_ERR_RMA_SYNC, "%s|rank %d", call_name(call),
+        CHECK_REFUSED(attempt(call, &transfer), MPI_ERR_RMA_SYNC, "%s|target %d", call_name(call),
                       rank);
 }
 
 static void check_not_locked(MPI_Win win, int rank)
 {
-    CHECK_REFUSED(MPI_Win_unlock(rank, win), MPI_ERR_RMA_SYNC, "MPI_Win_unlock|rank %d", rank);
-    CHECK_REFUSED(MPI_Win_flush(rank, win), MPI_ERR_RMA_SYNC, "MPI_Win_flush|rank %d", rank);
-    CHECK_REFUSED(MPI_Win_flush_local(rank, win), MPI_ERR_RMA_SYNC, "MPI_Win_flush_local|rank %d",
+    CHECK_REFUSED(MPI_Win_unlock(rank, win), MPI_ERR_RMA_SYNC, "MPI_Win_unlock|target %d", rank);
+    CHECK_REFUSED(MPI_Win_flush(rank, win), MPI_ERR_RMA_SYNC, "MPI_Win_flush|target %d", rank);
+    CHECK_REFUSED(MPI_Win_flush_local(rank, win), MPI_ERR_RMA_SYNC, "MPI_Win_flush_local|target %d",
                   rank);
 }
 
@@ -31,7 +31,7 @@ static void check_no_second_epoch(struct window *window)
     CHECK_REFUSED(MPI_Win_start(MPI_GROUP_EMPTY, 0, win), MPI_ERR_RMA_SYNC, "MPI_Win_start");
     CHECK_REFUSED(MPI_Win_fence(0, win), MPI_ERR_RMA_SYNC, "MPI_Win_fence");
     CHECK_REFUSED(MPI_Win_lock(MPI_LOCK_SHARED, next, 0, win), MPI_ERR_RMA_SYNC,
-                  "MPI_Win_lock|rank %d", next);
+                  "MPI_Win_lock|target %d", next);
     CHECK_REFUSED(MPI_Win_free(&window->win), MPI_ERR_RMA_SYNC, "MPI_Win_free");
 }
 
@@ -65,7 +65,7 @@ static void inside_lock_all(struct window *window)
 {
     CHECK_ACCEPTED(MPI_Win_lock_all(0, window->win));
     check_no_second_epoch(window);
-    CHECK_REFUSED(MPI_Win_unlock(next, window->win), MPI_ERR_RMA_SYNC, "MPI_Win_unlock|rank %d",
+    CHECK_REFUSED(MPI_Win_unlock(next, window->win), MPI_ERR_RMA_SYNC, "MPI_Win_unlock|target %d",
                   next);
     CHECK_ACCEPTED(MPI_Win_unlock_all(window->win));
 }

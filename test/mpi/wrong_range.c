@@ -12,8 +12,8 @@ static size_t bytes_of(int rank)
 static void check_outside(const struct transfer *transfer, enum call calls)
 {
     for (enum call call = 0; call < calls; call++)
-        CHECK_REFUSED(attempt(call, transfer), MPI_ERR_RMA_RANGE, "%s|rank %d|%zu", call_name(call),
-                      transfer->rank, bytes_of(transfer->rank));
+        CHECK_REFUSED(attempt(call, transfer), MPI_ERR_RMA_RANGE, "%s|target %d|%zu",
+                      call_name(call), transfer->rank, bytes_of(transfer->rank));
 }
 
 static void past_the_end(MPI_Win win, int rank)
