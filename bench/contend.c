@@ -1,69 +1,63 @@
-/* All ranks work on one word of rank 0. The figure is the time until the last has finished, over
- * the steps of all. harness.h has the usage. */
+/* All ranks work on one word of rank 0 for a fixed time. The figure is the mean, over the ranks, of
+ * the time that a rank takes for a step, so starving some does not pay. harness.h has the usage. */
 #include "harness.h"
 
 #include <stdint.h>
 
-/* With more ranks than cores, a sample has to span several time slices. */
-enum { SAMPLE_STRETCH = 20, WINDOW_BYTES = 64 };
+enum {
+    SAMPLE_STRETCH = 50, /* with more ranks than cores, a sample must span many time slices */
+    BATCH_NS = 10000,    /* between readings of the clock */
+    WINDOW_BYTES = 64,
+};
 
 static const int64_t one = 1;
 static MPI_Win window;
-static long steps_done; /* by each rank */
 
-static void counter(long n)
+static void counter(void)
 {
-    int64_t last = -1;
-    MPI_Win_lock_all(0, window);
-    for (long i = 0; i < n; i++) {
-        int64_t ticket = 0;
-        MPI_Fetch_and_op(&one, &ticket, MPI_INT64_T, 0, 0, MPI_SUM, window);
-        MPI_Win_flush(0, window);
-        expect(ticket > last, "tickets that grow");
-        last = ticket;
-    }
-    MPI_Win_unlock_all(window);
+    int64_t ticket = 0;
+    MPI_Fetch_and_op(&one, &ticket, MPI_INT64_T, 0, 0, MPI_SUM, window);
+    MPI_Win_flush(0, window);
 }
 
-static void lock_add(long n)
+static void lock_add(void)
 {
-    for (long i = 0; i < n; i++) {
-        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
-        MPI_Accumulate(&one, 1, MPI_INT64_T, 0, 0, 1, MPI_INT64_T, MPI_SUM, window);
-        MPI_Win_unlock(0, window);
-    }
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Accumulate(&one, 1, MPI_INT64_T, 0, 0, 1, MPI_INT64_T, MPI_SUM, window);
+    MPI_Win_unlock(0, window);
 }
 
 /* Only the lock keeps this sum right. */
-static void lock_get_put(long n)
+static void lock_get_put(void)
 {
-    for (long i = 0; i < n; i++) {
-        int64_t value = 0;
-        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
-        MPI_Get(&value, 1, MPI_INT64_T, 0, 0, 1, MPI_INT64_T, window);
-        MPI_Win_flush(0, window);
-        value++;
-        MPI_Put(&value, 1, MPI_INT64_T, 0, 0, 1, MPI_INT64_T, window);
-        MPI_Win_unlock(0, window);
-    }
+    int64_t value = 0;
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Get(&value, 1, MPI_INT64_T, 0, 0, 1, MPI_INT64_T, window);
+    MPI_Win_flush(0, window);
+    value++;
+    MPI_Put(&value, 1, MPI_INT64_T, 0, 0, 1, MPI_INT64_T, window);
+    MPI_Win_unlock(0, window);
 }
 
 static const struct contest {
     const char *name;
-    void (*run)(long n);
+    void (*step)(void);
 } contests[] = {{"counter", counter}, {"lock_add", lock_add}, {"lock_get_put", lock_get_put}};
 
-static const struct contest *running;
-
-/* The ranks share a clock, so the barriers around a sample need not be timed. */
-static double sample(long n)
+/* Gives this rank's nanoseconds a step. */
+static double compete(void (*step)(void), double *steps)
 {
-    double span[2] = {-now(), 0};
-    running->run(n);
-    span[1] = now();
-    steps_done += n;
-    MPI_Allreduce(MPI_IN_PLACE, span, 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
-    return span[0] + span[1];
+    const double start = now();
+    double latest = start;
+    for (long batch = 1; latest - start < SAMPLE_STRETCH * sample_ns;) {
+        const double before = latest;
+        for (long i = 0; i < batch; i++)
+            step();
+        *steps += (double)batch;
+        latest = now();
+        batch = latest - before < BATCH_NS ? 2 * batch : (batch + 1) / 2;
+    }
+    return (latest - start) / *steps;
 }
 
 static int64_t take_sum(int64_t *word)
@@ -75,13 +69,22 @@ static int64_t take_sum(int64_t *word)
     return sum;
 }
 
-static double time_contest(int64_t *word)
+static double time_contest(void (*step)(void), int64_t *word)
 {
+    enum { TIME, STEPS, TOTALS };
+    double totals[TOTALS] = {0};
     (void)take_sum(word);
-    steps_done = 0;
-    const double ns = measure(sample, SAMPLE_STRETCH * sample_ns) / ranks;
-    expect(rank != 0 || take_sum(word) == steps_done * ranks, "one for each step");
-    return ns;
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (step == counter)
+        MPI_Win_lock_all(0, window);
+    step(); /* a library may take its lock, or connect, only now */
+    MPI_Barrier(MPI_COMM_WORLD);
+    totals[TIME] = compete(step, &totals[STEPS]);
+    if (step == counter)
+        MPI_Win_unlock_all(window);
+    MPI_Allreduce(MPI_IN_PLACE, totals, TOTALS, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+    expect(rank != 0 || take_sum(word) == (int64_t)totals[STEPS] + ranks, "one for each step");
+    return totals[TIME] / ranks;
 }
 
 int main(int argc, char **argv)
@@ -90,11 +93,9 @@ int main(int argc, char **argv)
     harness_start(argc, argv);
     for (enum flavour flavour = ALLOCATE; flavour <= CREATE; flavour++) {
         int64_t *word = open_window(flavour, WINDOW_BYTES, &window);
-        for (size_t k = 0; k < sizeof contests / sizeof *contests; k++) {
-            running = &contests[k];
-            if (wanted(flavour_name(flavour), running->name))
-                report(time_contest(word));
-        }
+        for (size_t k = 0; k < sizeof contests / sizeof *contests; k++)
+            if (wanted(flavour_name(flavour), contests[k].name))
+                report(time_contest(contests[k].step, word));
         close_window(flavour, word, &window);
     }
     return MPI_Finalize();

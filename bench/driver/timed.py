@@ -12,6 +12,7 @@ from .rounds import Column, Contest, Times
 from .targets import Verdict, at_least, at_most
 
 TWIN = "twin"  # a second job of the first column: how far it differs from the first is the noise
+MOST_NOISE = 1.15  # a busy machine must not excuse a real loss
 SMALL = "put8|get8|rget8|put_burst|acc8|fetch_add|compare_swap|lock_put|lock_get"
 
 
@@ -103,7 +104,7 @@ def node(plan: Plan) -> list[Verdict]:
     mean = {f"{len(steady)} cases:": statistics.geometric_mean(steady.values())} if steady else {}
     return [
         *at_least("Lead over the best peer, geometric mean", mean, 2),
-        *at_least("Lead in every case, less the noise", leads, 1 / _noise(times)),
+        *at_least("Lead in every case, less the noise", leads, 1 / min(_noise(times), MOST_NOISE)),
         *at_least("Lead, small operations on mapped memory", _matching(leads, f"^allocate/({SMALL})$"), 2),
         *at_least("Lead, small operations on private memory",
                   _matching(leads, f"^(create|dynamic)/({SMALL})$"), 1.5),
@@ -116,7 +117,8 @@ def alloc_mem(plan: Plan) -> list[Verdict]:
     columns = [replace(plan.ours("rmabench"), title=name, group=f"{name}/") for name in ("allocate", "alloc_mem")]
     times = plan.time(_with_twin(columns), "^(?!busy_target)")
     costs = _print_costs("Windows over MPI_Alloc_mem", times)
-    return at_most("Cost of MPI_Alloc_mem over allocated windows, plus the noise", costs, _noise(times))
+    return at_most("Cost of MPI_Alloc_mem over allocated windows, plus the noise", costs,
+                   min(_noise(times), MOST_NOISE))
 
 
 def loops(plan: Plan) -> list[Verdict]:
