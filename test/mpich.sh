@@ -4,11 +4,14 @@
 # shellcheck source=test/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
-MPICH_FOLDERS=(rma errors/rma threads/rma f77/rma)
+MPICH_FOLDERS=(rma errors/rma threads/rma) mpich_fortran=--disable-fortran
+if [[ -x $MPI_PREFIX/bin/mpif77 ]]; then
+    MPICH_FOLDERS+=(f77/rma) mpich_fortran=--enable-fortran=f77
+fi
 
 compile_mpich_tests() {
     local folder
-    "$MPICH_TESTS/configure" --with-mpi="$MPI_PREFIX" --enable-fortran=f77 --disable-cxx \
+    "$MPICH_TESTS/configure" --with-mpi="$MPI_PREFIX" "$mpich_fortran" --disable-cxx \
         --disable-dependency-tracking --disable-shared CFLAGS=-O1 FFLAGS='-O1 -w -fallow-argument-mismatch' || return
     for folder in dtpools util "${MPICH_FOLDERS[@]}"; do
         [[ ! -d $folder ]] || make -j"$JOBS" -C "$folder" || return
@@ -62,7 +65,7 @@ check_mpich_row() {
         arg=*) arguments+=("${word#*=}") ;;
         env=*) settings+=("${word#*=}") ;;
         timeLimit=*) seconds=${word#*=} ;;
-        mem=* | lock=*) ;;
+        mem=* | lock=* | mpiversion=2.* | mpiversion=3.[01]) ;; # every host has MPI-3.1
         *) skip "$name" "the list asks for $word"; return ;;
         esac
     done
