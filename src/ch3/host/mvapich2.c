@@ -58,8 +58,11 @@ const char *ch3rma_hooks_install(void)
 
 void ch3rma_hooks_remove(void)
 {
-    if (hook != NO_HOOK)
-        (void)MPID_Progress_deregister_hook(hook); /* cannot fail */
+    if (hook != NO_HOOK) {
+        /* The channel calls an active slot even when it is empty. Neither call can fail. */
+        (void)MPID_Progress_deactivate_hook(hook);
+        (void)MPID_Progress_deregister_hook(hook);
+    }
     hook = NO_HOOK;
     if (ch3rma_done_request)
         host_request_release(ch3rma_done_request);
