@@ -68,7 +68,8 @@ bool hungry, listening;
 #endif
 
 #define MY_TURN(t) (!OUTRANKED(t) && (SEIZABLE(t) || MAY_CLAIM(t)))
-#define MAY_JOIN(t) (OUTRANKED(t) && holders[t] > 0 && !EXCLUSIVE && PERIOD_ADMITS && SEIZABLE(t))
+#define MAY_PASS (!EXCLUSIVE && PERIOD_ADMITS && (!LOCKS_ALL || (expired & ME)))
+#define MAY_JOIN(t) (OUTRANKED(t) && holders[t] > 0 && MAY_PASS && SEIZABLE(t))
 #define WANTS(t) (wanted & ~held & BIT(t))
 
 inline begin_wait() {
@@ -122,7 +123,7 @@ inline release(t) {
     fi
 }
 
-/* take_in_turn, after it has read the claim. Others run between any two of these steps. */
+/* take_next, after it has read the claim. Others run between any two of these steps. */
 inline take_in_turn(t) {
     d_step { seize(t) };
     d_step {
