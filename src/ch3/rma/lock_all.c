@@ -9,8 +9,15 @@
 #include "ch3/rma/wait.h"
 #include "util/clock.h"
 
-static const uint64_t FIRST_PATIENCE = 2 * CH3RMA_MILLISECOND;
-static const uint64_t MOST_PATIENCE = CH3RMA_SECOND;
+enum { MOST_DOUBLINGS = 15 };
+
+/* 1, 2, 1, 4, 1, 2, 1, 8... milliseconds. A deadlock wants a short wait and a long queue a long
+ * one, and an attempt cannot tell which it is in, so each length gets an equal share of the time.
+ */
+static uint64_t patience_of(uint64_t attempt)
+{
+    return CH3RMA_MILLISECOND << __builtin_ctzll(attempt | 1U << MOST_DOUBLINGS);
+}
 
 static void release_node(const struct ch3rma_window *window)
 {
@@ -47,18 +54,18 @@ static ch3rma_status take_all(struct ch3rma_window *window)
     struct ch3rma_wait wait = {.window = window, .kind = CH3RMA_SYNC_LOCK, .rank = team->rank};
     ch3rma_status status = CH3RMA_OK;
     bool granted = false;
-    for (uint64_t patience = FIRST_PATIENCE; status == CH3RMA_OK && !granted;
-         patience = ch3rma_smaller(2 * patience, MOST_PATIENCE)) {
+    for (uint64_t attempt = 1; status == CH3RMA_OK && !granted; attempt++) {
         const uint64_t since = ch3rma_now();
+        const uint64_t deadline = since + patience_of(attempt);
         wait.what = "lock";
-        status = take_node(&wait, since, since + patience, &granted);
-        if (patience == FIRST_PATIENCE && wait.round != 0)
+        status = take_node(&wait, since, deadline, &granted);
+        if (attempt == 1 && wait.round != 0)
             ch3rma_count_contention(window);
         if (status != CH3RMA_OK || !granted)
             continue;
         wait.what = "lock, or another on its node";
         status = ch3rma_remote_locks(&wait, team->other_leaders, team->other_nodes,
-                                     CH3RMA_REQUEST_WHOLE_NODE, since, since + patience, &granted);
+                                     CH3RMA_REQUEST_WHOLE_NODE, since, deadline, &granted);
         if (!granted)
             release_node(window);
     }
