@@ -54,7 +54,8 @@ static void inside_lock(struct window *window)
 {
     CHECK_ACCEPTED(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next, 0, window->win));
     check_no_access(window, previous);
-    check_not_locked(window->win, previous);
+    CHECK_REFUSED(MPI_Win_unlock(previous, window->win), MPI_ERR_RMA_SYNC, "target %d", previous);
+    CHECK_ACCEPTED(MPI_Win_flush(previous, window->win)); /* any passive epoch allows a flush */
     check_no_second_epoch(window);
     CHECK_REFUSED(MPI_Win_unlock_all(window->win), MPI_ERR_RMA_SYNC, "MPI_Win_unlock_all");
     CHECK_REFUSED(MPI_Win_complete(window->win), MPI_ERR_RMA_SYNC, "MPI_Win_complete");

@@ -19,11 +19,15 @@ static void check_outside(const struct transfer *transfer, enum call calls)
 static void past_the_end(MPI_Win win, int rank)
 {
     MPI_Aint end = (MPI_Aint)bytes_of(rank);
-    const MPI_Aint displacements[] = {end, end - 7, end + ((MPI_Aint)1 << 32), INTPTR_MAX - 3};
+    const MPI_Aint displacements[] = {end, end - 7, end + ((MPI_Aint)1 << 32)};
     for (int i = 0; i < LENGTH(displacements); i++) {
         struct transfer one = longs(win, rank, displacements[i], 1);
         check_outside(&one, CALLS);
     }
+    struct transfer overflowing = longs(win, rank, INTPTR_MAX - 3, 1);
+    for (enum call call = 0; call < CALLS; call++)
+        CHECK_REFUSED(attempt(call, &overflowing), MPI_ERR_RMA_RANGE, "target %d|%ld", rank,
+                      (long)overflowing.displacement);
     struct transfer few = longs(win, rank, end - 16, 3);
     struct transfer many = longs(win, rank, 8, (int)(end / 8));
     check_outside(&few, FETCH_AND_OP);
@@ -88,8 +92,8 @@ static void test_units(void)
     struct transfer just_past = longs(win, 1, (MPI_Aint)bytes_of(1) / 8, 1);
     struct transfer wrapping = longs(win, 1, (MPI_Aint)1 << 61, 1);
     for (enum call call = PUT; call <= GET; call++) {
-        CHECK_REFUSED(attempt(call, &just_past), MPI_ERR_RMA_RANGE, "%s|rank 1", call_name(call));
-        CHECK_REFUSED(attempt(call, &wrapping), MPI_ERR_RMA_RANGE, "%s|rank 1", call_name(call));
+        CHECK_REFUSED(attempt(call, &just_past), MPI_ERR_RMA_RANGE, "%s|target 1", call_name(call));
+        CHECK_REFUSED(attempt(call, &wrapping), MPI_ERR_RMA_RANGE, "%s|target 1", call_name(call));
     }
     CHECK_ACCEPTED(MPI_Win_fence(0, win));
     CHECK(all_zero(memory, bytes_of(me)), "a wrong call wrote to the window");
