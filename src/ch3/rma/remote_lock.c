@@ -108,8 +108,11 @@ static ch3rma_status await_call(struct ch3rma_wait *wait, struct call *call)
     while (status == CH3RMA_OK &&
            (verdict = ch3rma_net_frame_verdict(call->frame)) == CH3RMA_VERDICT_NONE)
         status = ch3rma_wait_round(wait);
-    if (status == CH3RMA_OK || ch3rma_net_health(call->link->connection) != CH3RMA_OK)
+    const bool lost = status != CH3RMA_OK && ch3rma_net_health(call->link->connection) != CH3RMA_OK;
+    if (status == CH3RMA_OK || lost)
         ch3rma_net_frame_return(call->frame);
+    if (lost)
+        return ch3rma_link_break(call->link);
     call->granted = verdict == CH3RMA_VERDICT_DONE;
     if (verdict != CH3RMA_VERDICT_MALFORMED)
         return status;
