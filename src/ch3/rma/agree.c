@@ -16,7 +16,7 @@ static ch3rma_status fall_back(int rank)
     return CH3RMA_DECLINED;
 }
 
-ch3rma_status ch3rma_agree(struct ch3rma_host_comm *comm, int rank, ch3rma_status mine)
+ch3rma_status ch3rma_gravest_status(struct ch3rma_host_comm *comm, int rank, ch3rma_status mine)
 {
     char message[CH3RMA_MESSAGE_BYTES];
     if (mine != CH3RMA_OK)

@@ -311,7 +311,7 @@ ch3rma_status ch3rma_window_create(struct ch3rma_team *team,
         status = create(&creation);
     if (creation.window != NULL && creation.window->relayed)
         ch3rma_process_count_relayed(1);
-    if (status == CH3RMA_OK) {
+    if (creation.window != NULL && status == CH3RMA_OK) {
         advise_on_pinning(&creation);
         *window = creation.window;
         *base = ch3rma_pointer(creation.window->targets[team->rank].address);

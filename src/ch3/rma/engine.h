@@ -53,7 +53,7 @@ struct ch3rma_team_request {
 /* Collective; all ranks get the same status. DECLINED holds for every window of the communicator,
  * and has been announced. Errors need not hold. */
 ch3rma_status ch3rma_team_create(const struct ch3rma_team_request *request,
-                                 struct ch3rma_team **team);
+                                 struct ch3rma_team **made);
 
 /* Local, after its last window. */
 void ch3rma_team_release(struct ch3rma_team *team);

@@ -61,7 +61,7 @@ static ch3rma_status meet_neighbours(struct ch3rma_team *team, const struct iden
     size_t count = 1;
     for (int rank = 0; rank < team->size; rank++)
         count += rank != team->rank && all[rank].node == node;
-    team->neighbours = malloc(count * sizeof *team->neighbours);
+    team->neighbours = calloc(count, sizeof *team->neighbours);
     if (team->neighbours == NULL)
         return out_of_memory(team->size);
     ch3rma_status status = CH3RMA_OK;

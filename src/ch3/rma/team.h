@@ -37,7 +37,15 @@ ch3rma_status ch3rma_team_share_rows(const struct ch3rma_team *team, const void 
 
 /* Collective: gives every rank the gravest status, with the message of a rank that had it. A
  * fallback is announced, or becomes an error under CH3RMA_REQUIRE. */
-ch3rma_status ch3rma_agree(struct ch3rma_host_comm *comm, int rank, ch3rma_status mine);
+ch3rma_status ch3rma_gravest_status(struct ch3rma_host_comm *comm, int rank, ch3rma_status mine);
+
+/* The same, in a form that shows the analyser that a rank's own failure is never lost. */
+static inline ch3rma_status ch3rma_agree(struct ch3rma_host_comm *comm, int rank,
+                                         ch3rma_status mine)
+{
+    const ch3rma_status gravest = ch3rma_gravest_status(comm, rank, mine);
+    return gravest != CH3RMA_OK ? gravest : mine;
+}
 
 /* Collective: an error unless the settings are valid and all ranks share those that they must. */
 ch3rma_status ch3rma_agree_on_settings(struct ch3rma_host_comm *comm, int rank);
