@@ -1,4 +1,4 @@
-/* What grows with the number of ranks, on the strict NIC. Prints a name and a figure a line;
+/* What grows with the number of ranks, on the strict NIC. Prints a name and two figures a line;
  * bench/scale runs it and draws the conclusions. */
 #include "nic_counts.h"
 
@@ -19,11 +19,13 @@ static double least(double one, double other)
     return one < other ? one : other;
 }
 
-static void report_most(const char *name, double figure)
+/* Prints the most and the least of the ranks' figures. */
+static void report(const char *name, double figure)
 {
-    MPI_Allreduce(MPI_IN_PLACE, &figure, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    double bounds[2] = {figure, -figure};
+    MPI_Allreduce(MPI_IN_PLACE, bounds, 2, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     if (rank == 0)
-        printf("%s %.0f\n", name, figure);
+        printf("%s %.0f %.0f\n", name, bounds[0], -bounds[1]);
 }
 
 static void put_to_neighbours(MPI_Win window)
@@ -61,14 +63,14 @@ static void count_traffic(MPI_Win window, int halo[2])
 
     exchange_by_pscw(window);
     check_and_clear(halo);
-    report_most("pscw_ring", nic_count("rc_queue_pairs") - unconnected);
+    report("pscw_ring", nic_count("rc_queue_pairs") - unconnected);
 
     MPI_Win_fence(0, window);
     put_to_neighbours(window);
     MPI_Win_fence(0, window);
     check_and_clear(halo);
-    report_most("fence_ring", nic_count("rc_queue_pairs") - unconnected);
-    report_most("pinned_kib", nic_count("pinned_bytes") / 1024);
+    report("fence_ring", nic_count("rc_queue_pairs") - unconnected);
+    report("pinned_kib", nic_count("pinned_bytes") / 1024);
 
     double messages = size;
     for (int i = 0; i < FENCES; i++) {
@@ -76,7 +78,7 @@ static void count_traffic(MPI_Win window, int halo[2])
         MPI_Win_fence(0, window);
         messages = least(messages, nic_count("requests") - before);
     }
-    report_most("fence_messages", messages);
+    report("fence_messages", messages);
 }
 
 /* The resident bytes of the engine's shared memory, all of the node's. */
@@ -116,7 +118,7 @@ static void count_memory(int node_ranks)
     const double before = node_bytes(node_ranks);
     for (int i = 0; i < WINDOWS; i++)
         MPI_Win_create(&word, sizeof word, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &windows[i]);
-    report_most("node_window_bytes", (node_bytes(node_ranks) - before) / WINDOWS);
+    report("node_window_bytes", (node_bytes(node_ranks) - before) / WINDOWS);
     for (int i = 0; i < WINDOWS; i++)
         MPI_Win_free(&windows[i]);
 }
