@@ -57,7 +57,7 @@ static const struct claim *place(struct script *script, int actor, struct transf
                                  const struct element *element, int count, const struct claim *near)
 {
     bool single = wish.call >= FETCH_AND_OP;
-    bool simple = single || chance(30);
+    bool simple = single || script->streaming || chance(30);
     struct transfer *transfer = keep_copy(&wish, sizeof wish);
     const struct shape *shape =
         simple ? plain_shape(element, single ? 1 : count) : draw_shape(element, count);
@@ -123,6 +123,13 @@ const struct claim *add_put(struct script *script, int actor, int target)
     struct transfer wish = {PUT, REPLACE, .target = target};
     return place(script, actor, wish, byte_element, transfer_bytes(size_limit(script, target)),
                  NULL);
+}
+
+void add_put_or_get(struct script *script, int actor, int target, int bytes)
+{
+    bool put = chance(50);
+    struct transfer wish = {put ? PUT : GET, put ? REPLACE : NO_OP, .target = target};
+    place(script, actor, wish, byte_element, bytes, draw_neighbour(script, bit(target)));
 }
 
 static void touch(struct script *script, int rank, bool writes, int bytes, const struct claim *near)

@@ -50,16 +50,22 @@ int divisor_of(int number)
     return chance(50) ? divisor : number / divisor;
 }
 
-int transfer_bytes(int limit)
+static const int thresholds[] = {8,        8,         16,        32,      64,       128,
+                                 512,      1 << 10,   2 << 10,   4 << 10, 16 << 10, 32 << 10,
+                                 64 << 10, 128 << 10, 256 << 10, 1 << 20, 4 << 20};
+enum { SMALL_THRESHOLDS = 7 };
+
+static int thresholds_within(int limit)
 {
-    static const int thresholds[] = {8,        8,        16,       32,        64,
-                                     128,      512,      1 << 10,  2 << 10,   4 << 10,
-                                     16 << 10, 32 << 10, 64 << 10, 128 << 10, 256 << 10};
-    enum { SMALL_THRESHOLDS = 7, LARGEST_HEADER = 160 };
     int fitting = SMALL_THRESHOLDS;
     while (fitting < LENGTH(thresholds) && thresholds[fitting] <= limit)
         fitting++;
-    int bytes = thresholds[below(chance(45) ? SMALL_THRESHOLDS : fitting)];
+    return fitting;
+}
+
+static int around(int bytes, int limit)
+{
+    enum { LARGEST_HEADER = 160 };
     int jitter = below(5);
     if (jitter == 0)
         bytes = between(1, bytes + bytes / 4);
@@ -68,6 +74,17 @@ int transfer_bytes(int limit)
     else if (jitter >= 3)
         bytes += between(-7, 8);
     return bytes < limit ? bytes : limit;
+}
+
+int transfer_bytes(int limit)
+{
+    return around(thresholds[below(chance(45) ? SMALL_THRESHOLDS : thresholds_within(limit))],
+                  limit);
+}
+
+int long_transfer_bytes(int limit)
+{
+    return around(thresholds[thresholds_within(limit) - between(1, 3)], limit);
 }
 
 void *keep(size_t bytes)

@@ -19,6 +19,9 @@ int divisor_of(int number);
 /* Mostly small, often next to one of the engine's thresholds, and at most `limit`. */
 int transfer_bytes(int limit);
 
+/* Next to one of the highest thresholds within `limit`. */
+int long_transfer_bytes(int limit);
+
 /* Zeroed. */
 void *keep(size_t bytes);
 void *keep_copy(const void *data, size_t bytes);

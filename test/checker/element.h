@@ -35,7 +35,7 @@ struct element {
     int value_bytes; /* of a pair, whose index is its second half */
 };
 
-enum { MOST_DATA_BYTES = 2 << 20 };
+enum { MOST_DATA_BYTES = 5 << 20 };
 
 extern const struct element *const byte_element;
 

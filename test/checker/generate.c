@@ -4,14 +4,16 @@
 
 static void draw_window(const struct job *job, struct window_plan *window)
 {
-    enum { SMALL = 16 << 10, MEDIUM = 200 << 10, LARGE = 900 << 10 };
-    int bytes = chance(75) ? SMALL : chance(75) ? MEDIUM : LARGE;
+    enum { SMALL = 16 << 10, MEDIUM = 200 << 10, LARGE = 900 << 10, HUGE = 4400 << 10 };
+    int bytes = chance(75) ? SMALL : chance(70) ? MEDIUM : chance(90) ? LARGE : HUGE;
     enum housing common = below(MAPPED_OVER + 1);
     bool varied = chance(30);
     window->flavor = chance(25) ? CREATE : below(SHARED + 1);
     if (window->flavor == SHARED && !job->one_node)
         window->flavor = ALLOCATE;
     window->unordered = chance(10);
+    window->scattered = chance(30);
+    window->granularity = chance(15) ? 1 << below(20) : 0;
     for (int rank = 0; rank < job->ranks; rank++) {
         struct part *part = &window->parts[rank];
         part->bytes = chance(3) ? 0 : bytes + 8 * below(100);
@@ -26,7 +28,7 @@ static void write_script(struct script *script)
 {
     static void (*const scenes[])(struct script *) = {
         add_fence_scene,          add_pscw_scene,   add_shared_lock_scene, add_shared_lock_scene,
-        add_exclusive_lock_scene, add_ticket_scene, add_threads_scene};
+        add_exclusive_lock_scene, add_ticket_scene, add_stream_scene,      add_threads_scene};
     for (int left = between(1, 4); left; left--) {
         scenes[below(LENGTH(scenes) - !script->job->threads)](script);
         add_barrier(script);

@@ -5,7 +5,7 @@
 
 # Ranks, the strict NIC's profile, and an option or setting.
 setups=(
-    '4 roomy'
+    '4 roomy STRICT_NIC_MISCHIEF=60 STRICT_NIC_DELAY_US=1000'
     '3 tiny'
     '2 tight'
     '3 roomy --threads'

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 
 /* Too small for a huge page, which would have to be cleared at every turn. */
-enum { SLOT_BYTES = MOST_DATA_BYTES / 2 + 2 * GUARD_BYTES };
+enum { SLOT_BYTES = 1 << 20 };
 
 static struct slot {
     atomic_bool taken;
@@ -44,7 +44,8 @@ static char *replace_pages(char *pages, enum housing housing)
 struct memory memory_take(enum housing housing, size_t bytes)
 {
     size_t guarded = bytes + 2 * GUARD_BYTES;
-    struct slot *slot = housing >= UNMAPPED_AND_MAPPED ? take_slot() : NULL;
+    struct slot *slot =
+        housing >= UNMAPPED_AND_MAPPED && guarded <= SLOT_BYTES ? take_slot() : NULL;
     char *first = NULL;
     if (slot)
         first = slot->pages = replace_pages(slot->pages, housing);

@@ -191,25 +191,69 @@ void add_ticket_scene(struct script *script)
     add_step(script, CHECK_TICKETS, EVERY_RANK)->ledger = ledger;
 }
 
+/* One origin keeps at one target. Short transfers fill the queues; long ones meet the caches of
+ * registrations and keys, and take each way of copying in turn. */
+void add_stream_scene(struct script *script)
+{
+    int origin = below(script->job->ranks);
+    int target = draw_member(all_ranks(script) & ~bit(origin));
+    int room = script->window->parts[target].bytes;
+    bool is_long = chance(room > 64 << 10 ? 80 : 20);
+    script->passive = script->streaming = true;
+    add_lock(script, origin, target, chance(50), 0);
+    for (int left = is_long ? between(3, 10) : between(20, 150); left; left--) {
+        add_put_or_get(script, origin, target,
+                       is_long ? long_transfer_bytes(room) : transfer_bytes(200));
+        if (chance(is_long ? 70 : 2))
+            add_completion(script, FLUSH, origin, target);
+    }
+    add_completion(script, UNLOCK, origin, target);
+    script->passive = script->streaming = false;
+}
+
+/* For each of an actor's targets, which no other thread of its rank has. */
+static void add_own_epochs(struct script *script, enum action action, int actor, unsigned targets)
+{
+    for (int target = 0; target < script->job->ranks; target++) {
+        if (targets & bit(target) && action == LOCK)
+            add_lock(script, actor, target, false, 0);
+        else if (targets & bit(target))
+            add_completion(script, UNLOCK, actor, target);
+    }
+}
+
+/* A rank's threads share one epoch of lock_all, or divide the targets and lock their own. */
 void add_threads_scene(struct script *script)
 {
     int ranks = script->job->ranks;
+    bool divided = chance(40);
+    unsigned first = between(1, (int)all_ranks(script) - 1);
+    unsigned targets[STRANDS] = {divided ? first : all_ranks(script),
+                                 all_ranks(script) & ~(divided ? first : 0)};
     script->passive = true;
-    for (int rank = 0; rank < ranks; rank++)
+    for (int rank = 0; !divided && rank < ranks; rank++)
         add_lock(script, rank, EVERY_RANK, false, draw_unchecked());
     int fork = script->steps.count;
     add_step(script, FORK, EVERY_RANK);
     script->gluing = true;
+    for (int strand = 0; divided && strand < STRANDS; strand++)
+        for (int rank = 0; rank < ranks; rank++)
+            add_own_epochs(script, LOCK, rank + MAX_RANKS * strand, targets[strand]);
     for (int steps = between(10, 60); steps; steps--) {
         int strand = below(STRANDS);
-        add_passive_step(script, below(ranks) + MAX_RANKS * strand, all_ranks(script));
+        add_passive_step(script, below(ranks) + MAX_RANKS * strand, targets[strand]);
     }
-    for (int strand = 0; strand < STRANDS; strand++)
-        for (int rank = 0; rank < ranks; rank++)
-            add_completion(script, FLUSH_LOCAL, rank + MAX_RANKS * strand, EVERY_RANK);
+    for (int strand = 0; strand < STRANDS; strand++) {
+        for (int rank = 0; rank < ranks; rank++) {
+            if (divided)
+                add_own_epochs(script, UNLOCK, rank + MAX_RANKS * strand, targets[strand]);
+            else
+                add_completion(script, FLUSH_LOCAL, rank + MAX_RANKS * strand, EVERY_RANK);
+        }
+    }
     script->gluing = false;
     script->steps.list[fork].count = script->steps.count - fork - 1;
-    for (int rank = 0; rank < ranks; rank++)
+    for (int rank = 0; !divided && rank < ranks; rank++)
         add_completion(script, UNLOCK, rank, EVERY_RANK);
     script->passive = false;
 }

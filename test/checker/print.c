@@ -11,8 +11,9 @@ static const char *const calls[] = {
 static void print_window(const struct job *job, const struct window_plan *window, int index)
 {
     static const char *const flavors[] = {"allocate", "create", "dynamic", "shared"};
-    printf("window %d: %s%s\n", index, flavors[window->flavor],
-           window->unordered ? ", unordered" : "");
+    printf("window %d: %s%s%s, granularity %d\n", index, flavors[window->flavor],
+           window->unordered ? ", unordered" : "", window->scattered ? ", scattered" : "",
+           window->granularity);
     for (int rank = 0; rank < job->ranks; rank++) {
         const struct part *part = &window->parts[rank];
         printf("  rank %d (%d in the job): %d bytes, unit %d, %s\n", rank,

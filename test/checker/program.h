@@ -17,7 +17,9 @@ enum housing { HEAP, ALLOC_MEM, UNMAPPED_AND_MAPPED, MAPPED_OVER, DISCARDED };
 /* Ranks are those of the window's communicator, which differs from window to window. */
 struct window_plan {
     enum flavor flavor;
-    bool unordered; /* accumulate_ordering is "none" */
+    bool unordered;  /* accumulate_ordering is "none" */
+    bool scattered;  /* alloc_shared_noncontig */
+    int granularity; /* mpi_accumulate_granularity, or 0 */
     struct part {
         int bytes, unit;
         enum housing housing;

@@ -27,6 +27,7 @@ struct script {
     struct window_plan *window;
     struct steps steps;
     bool gluing, passive;
+    bool streaming;     /* transfers are contiguous */
     unsigned stored;    /* ranks that stored since their last synchronisation */
     unsigned read_only; /* ranks that promised MPI_MODE_NOPUT */
     struct claim claims[MOST_CLAIMS];
@@ -73,6 +74,8 @@ void add_transfer(struct script *script, int actor, unsigned targets);
 /* Returns the put's claim, or NULL. */
 const struct claim *add_put(struct script *script, int actor, int target);
 
+void add_put_or_get(struct script *script, int actor, int target, int bytes);
+
 /* Reads what the claim wrote, or overwrites what it read. */
 void add_follow_up(struct script *script, int actor, const struct claim *claim);
 
@@ -89,6 +92,7 @@ void add_pscw_scene(struct script *script);
 void add_shared_lock_scene(struct script *script);
 void add_exclusive_lock_scene(struct script *script);
 void add_ticket_scene(struct script *script);
+void add_stream_scene(struct script *script);
 void add_threads_scene(struct script *script);
 
 #endif

@@ -1,6 +1,7 @@
 #include "failure.h"
 #include "run.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static const struct part *own_part(const struct window *window)
@@ -80,11 +81,17 @@ static bool is_the_engines(MPI_Win win)
 void window_open(struct window *window, const struct job *job)
 {
     MPI_Info info;
+    char number[16];
     MPI_Comm_rank(window->comm, &window->self);
     window->ranks = job->ranks;
     MPI_Info_create(&info);
     if (window->plan->unordered)
         MPI_Info_set(info, "accumulate_ordering", "none");
+    if (window->plan->scattered)
+        MPI_Info_set(info, "alloc_shared_noncontig", "true");
+    (void)snprintf(number, sizeof number, "%d", window->plan->granularity);
+    if (window->plan->granularity)
+        MPI_Info_set(info, "mpi_accumulate_granularity", number);
     create(window, info);
     MPI_Info_free(&info);
     failure_watch_window(window->win);
