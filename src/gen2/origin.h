@@ -25,7 +25,7 @@ ch3rma_status ch3rma_origin_post(struct ch3rma_connection *connection,
 
 /* ---- The answer area, the only memory of gen2's that peers can reach: answer_area.c ---- */
 
-ch3rma_status ch3rma_answer_area_open(size_t frames);
+ch3rma_status ch3rma_answer_area_open(size_t count);
 void ch3rma_answer_area_close(void);
 
 struct ch3rma_net_place ch3rma_answer_area_slots(void);
