@@ -39,8 +39,7 @@ static inline _Noreturn void abort_once_heard(void)
 {
     for (int unread = 1; unread > 0 && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0;)
         usleep(1000);
-    MPI_Abort(WORLD, 3);
-    abort();
+    _exit(3); /* after MPI_Abort, Hydra now and then kills its proxy first and leaves the ranks */
 }
 
 /* After MPI_Finalize. */
