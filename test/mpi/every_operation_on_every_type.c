@@ -210,14 +210,33 @@ static bool same_value(const char *a, const char *b, const struct shape *shape)
     return true;
 }
 
+#ifdef __SIZEOF_FLOAT128__
+typedef __float128 wide;
+#else
+typedef long double wide;
+#endif
+
+/* MVAPICH2 without Fortran has no arithmetic on MPI_REAL16. */
+static void reduce_wide_real(const char *from, char *to, MPI_Op op)
+{
+    wide a, b;
+    for (size_t offset = 0; offset < ROW * sizeof a; offset += sizeof a) {
+        memcpy(&a, from + offset, sizeof a);
+        memcpy(&b, to + offset, sizeof b);
+        if (op == MPI_SUM)
+            b += a;
+        else if (op == MPI_PROD)
+            b *= a;
+        else if (op == MPI_MAX ? a > b : a < b)
+            b = a;
+        memcpy(to + offset, &b, sizeof b);
+    }
+}
+
 /* The hosts have no arithmetic on MPI_COMPLEX32. */
 static void reduce_wide_complex(const char *from, char *to, MPI_Op op)
 {
-#ifdef __SIZEOF_FLOAT128__
-    __float128 a[2], b[2], c[2];
-#else
-    long double a[2], b[2], c[2];
-#endif
+    wide a[2], b[2], c[2];
     for (size_t offset = 0; offset < ROW * sizeof a; offset += sizeof a) {
         memcpy(a, from + offset, sizeof a);
         memcpy(b, to + offset, sizeof b);
@@ -225,6 +244,14 @@ static void reduce_wide_complex(const char *from, char *to, MPI_Op op)
         c[1] = op == MPI_SUM ? a[1] + b[1] : a[0] * b[1] + a[1] * b[0];
         memcpy(to + offset, c, sizeof c);
     }
+}
+
+/* MVAPICH2 without Fortran has no arithmetic on these either, but has it on their twins in C. */
+static MPI_Datatype reference_type(MPI_Datatype type)
+{
+    if (type == MPI_COMPLEX8)
+        return MPI_C_FLOAT_COMPLEX;
+    return type == MPI_COMPLEX16 ? MPI_C_DOUBLE_COMPLEX : type;
 }
 
 static void accumulate_row(const struct window *window, int rank, const struct shape *shape,
@@ -244,10 +271,12 @@ static void accumulate_row(const struct window *window, int rank, const struct s
                          at(window, rank, first + offset), op, window->win);
     if (op == MPI_REPLACE)
         memcpy(wanted[row], operands[row], ROW_BYTES);
+    else if (op != MPI_NO_OP && type == MPI_REAL16)
+        reduce_wide_real(operands[row], wanted[row], op);
     else if (op != MPI_NO_OP && type == MPI_COMPLEX32)
         reduce_wide_complex(operands[row], wanted[row], op);
     else if (op != MPI_NO_OP)
-        MPI_Reduce_local(operands[row], wanted[row], ROW, type, op);
+        MPI_Reduce_local(operands[row], wanted[row], ROW, reference_type(type), op);
 }
 
 /* Every second comparison is sure to match. */
@@ -309,12 +338,24 @@ static void test_type(const struct window *window, int rank, const struct type *
             check_row(row, &shape);
 }
 
+/* A type that the build lacks is MPI_DATATYPE_NULL, or in MPICH 5 a handle that is refused. */
+static bool host_has(MPI_Datatype type)
+{
+    int bytes = 0;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    bool has = type != MPI_DATATYPE_NULL && MPI_Type_size(type, &bytes) == MPI_SUCCESS;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);
+    return has;
+}
+
 static void test(enum flavor flavor)
 {
     struct window window = window_open(flavor, sizeof(table));
     MPI_Win_lock_all(0, window.win);
     for (int i = 0; me == 0 && i < LENGTH(types); i++)
-        if (types[i].handle != MPI_DATATYPE_NULL) /* a type that this host lacks */
+        if (host_has(types[i].handle))
             test_type(&window, 1, &types[i]);
     MPI_Win_unlock_all(window.win);
     window_close(&window);
