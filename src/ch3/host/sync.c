@@ -26,12 +26,18 @@ enum { SMALL_GROUP = 128 };
 typedef ch3rma_status epoch_opener(struct ch3rma_window *window, const int *ranks, int count,
                                    unsigned assertions);
 
-static ch3rma_status check_modes(int modes)
+/* The assertions that each call takes. MVAPICH2's bindings check only those of the locks. */
+enum {
+    ACCESS_MODES = MPI_MODE_NOCHECK,
+    POST_MODES = MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT,
+    FENCE_MODES = MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE | MPI_MODE_NOSUCCEED,
+};
+
+static ch3rma_status check_modes(int modes, int allowed)
 {
-    const int known = MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
-                      MPI_MODE_NOSUCCEED;
-    if (modes & ~known)
-        return CH3RMA_FAIL(CH3RMA_ERR_ASSERT, "%#x is not a set of assertions", (unsigned)modes);
+    if (modes & ~allowed)
+        return CH3RMA_FAIL(CH3RMA_ERR_ASSERT, "%#x is not a set of this call's assertions",
+                           (unsigned)modes);
     return CH3RMA_OK;
 }
 
@@ -43,9 +49,9 @@ static unsigned assertions_of(int modes)
 }
 
 static ch3rma_status open_epoch(epoch_opener *open, const struct ch3rma_host_window *window,
-                                host_group *group, int modes)
+                                host_group *group, int modes, int allowed)
 {
-    ch3rma_status status = check_modes(modes);
+    ch3rma_status status = check_modes(modes, allowed);
     if (status)
         return status;
     int few[SMALL_GROUP];
@@ -67,7 +73,7 @@ ch3rma_status ch3rma_sync_lock(struct ch3rma_window *engine, int type, int rank,
                            "lock type %d for rank %d is neither MPI_LOCK_SHARED (%d) nor "
                            "MPI_LOCK_EXCLUSIVE (%d)",
                            type, rank, MPI_LOCK_SHARED, MPI_LOCK_EXCLUSIVE);
-    ch3rma_status status = check_modes(modes);
+    ch3rma_status status = check_modes(modes, ACCESS_MODES);
     if (status || rank == MPI_PROC_NULL || (!modes && ch3rma_quick_lock(engine, rank, exclusive)))
         return status;
     return ch3rma_lock(engine, rank, exclusive, assertions_of(modes));
@@ -78,7 +84,7 @@ int OURS(MPID_Win_fence)(int modes, host_win *win)
     struct ch3rma_host_window *window = ch3rma_window_of(win);
     if (!window)
         return STOCK(MPID_Win_fence)(modes, win);
-    ch3rma_status status = check_modes(modes);
+    ch3rma_status status = check_modes(modes, FENCE_MODES);
     return ch3rma_result(status ? status : ch3rma_fence(window->engine, assertions_of(modes)),
                          "MPI_Win_fence");
 }
@@ -86,7 +92,8 @@ int OURS(MPID_Win_fence)(int modes, host_win *win)
 int OURS(MPID_Win_post)(host_group *group, int modes, host_win *win)
 {
     struct ch3rma_host_window *window = ch3rma_window_of(win);
-    return window ? ch3rma_result(open_epoch(ch3rma_post, window, group, modes), "MPI_Win_post")
+    return window ? ch3rma_result(open_epoch(ch3rma_post, window, group, modes, POST_MODES),
+                                  "MPI_Win_post")
                   : STOCK(MPID_Win_post)(group, modes, win);
 }
 
@@ -95,7 +102,8 @@ int OURS(MPID_Win_start)(host_group *group, int modes, host_win *win)
     struct ch3rma_host_window *window = ch3rma_window_of(win);
     if (!window)
         return STOCK(MPID_Win_start)(group, modes, win);
-    return ch3rma_result(open_epoch(ch3rma_start_access, window, group, modes), "MPI_Win_start");
+    return ch3rma_result(open_epoch(ch3rma_start_access, window, group, modes, ACCESS_MODES),
+                         "MPI_Win_start");
 }
 
 int OURS(MPID_Win_complete)(host_win *win)
@@ -146,7 +154,7 @@ int OURS(MPID_Win_lock_all)(int modes, host_win *win)
     struct ch3rma_host_window *window = ch3rma_window_of(win);
     if (!window)
         return STOCK(MPID_Win_lock_all)(modes, win);
-    ch3rma_status status = check_modes(modes);
+    ch3rma_status status = check_modes(modes, ACCESS_MODES);
     return ch3rma_result(status ? status : ch3rma_lock_all(window->engine, assertions_of(modes)),
                          "MPI_Win_lock_all");
 }
