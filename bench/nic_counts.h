@@ -9,20 +9,25 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static inline void require(bool holds, const char *what)
+static inline _Noreturn void give_up(const char *what)
 {
-    if (holds)
-        return;
     (void)fprintf(stderr, "expected %s\n", what);
     MPI_Abort(MPI_COMM_WORLD, EXIT_FAILURE);
     abort();
+}
+
+static inline void require(bool holds, const char *what)
+{
+    if (!holds)
+        give_up(what);
 }
 
 static inline double nic_count(const char *name)
 {
     uint64_t (*count)(const char *) = NULL;
     *(void **)&count = dlsym(RTLD_DEFAULT, "strict_nic_count");
-    require(count != NULL, "the strict NIC in place of libibverbs");
+    if (count == NULL)
+        give_up("the strict NIC in place of libibverbs");
     return (double)count(name);
 }
 

@@ -60,6 +60,7 @@ static void exchange_by_pscw(MPI_Win window)
 static void count_traffic(MPI_Win window, int halo[2])
 {
     const double unconnected = nic_count("rc_queue_pairs");
+    MPI_Barrier(MPI_COMM_WORLD); /* before anybody connects */
 
     exchange_by_pscw(window);
     check_and_clear(halo);
