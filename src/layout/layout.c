@@ -75,15 +75,20 @@ static bool widen_bounds(struct ch3rma_layout *layout, int64_t offset, uint64_t 
     return !__builtin_sub_overflow(layout->high, layout->low, &width);
 }
 
+static ch3rma_status beyond_addresses(int64_t offset, uint64_t length)
+{
+    return CH3RMA_FAIL(CH3RMA_ERR_TYPE,
+                       "a datatype's block of %" PRIu64 " bytes at offset %" PRId64
+                       " takes it beyond 64-bit addresses",
+                       length, offset);
+}
+
 ch3rma_status ch3rma_layout_add(struct ch3rma_layout *layout, int64_t offset, uint64_t length)
 {
     if (length == 0)
         return CH3RMA_OK;
     if (!widen_bounds(layout, offset, length))
-        return CH3RMA_FAIL(CH3RMA_ERR_TYPE,
-                           "a datatype's block of %" PRIu64 " bytes at offset %" PRId64
-                           " takes it beyond 64-bit addresses",
-                           length, offset);
+        return beyond_addresses(offset, length);
     if (layout->run_count > 0) {
         struct ch3rma_run *open = &layout->runs[layout->run_count - 1];
         if (open->offset + (int64_t)open->length == offset) {
@@ -93,6 +98,27 @@ ch3rma_status ch3rma_layout_add(struct ch3rma_layout *layout, int64_t offset, ui
         close_block(layout);
     }
     return open_block(layout, offset, length);
+}
+
+ch3rma_status ch3rma_layout_fill(struct ch3rma_layout *layout, struct ch3rma_run blocks)
+{
+    int64_t size = 0;
+    int64_t last = 0;
+    if (__builtin_mul_overflow(blocks.count, blocks.length, &size) ||
+        __builtin_mul_overflow(blocks.count - 1, blocks.stride, &last) ||
+        __builtin_add_overflow(last, blocks.offset, &last))
+        return beyond_addresses(blocks.offset, blocks.length);
+    if (blocks.count == 1 || blocks.stride == (int64_t)blocks.length)
+        return ch3rma_layout_add(layout, blocks.offset, (uint64_t)size);
+    const ch3rma_status status = ch3rma_layout_add(layout, blocks.offset, blocks.length);
+    if (status != CH3RMA_OK)
+        return status;
+    if (!widen_bounds(layout, last, blocks.length))
+        return beyond_addresses(last, blocks.length);
+    layout->runs[0] = blocks;
+    layout->blocks = blocks.count;
+    layout->size = (uint64_t)size;
+    return CH3RMA_OK;
 }
 
 static void seal(struct ch3rma_layout *layout)

@@ -76,6 +76,9 @@ static ch3rma_status add_blocks(struct ch3rma_layout *layout, const host_datatyp
         return CH3RMA_OK;
     if (type->is_contig)
         return ch3rma_layout_add(layout, type->true_lb, (uint64_t)type->size);
+    struct ch3rma_run rows;
+    if (ch3rma_datatype_rows(type, &rows))
+        return ch3rma_layout_fill(layout, rows);
     struct iovec first_blocks[FIRST_BATCH];
     MPI_Aint done = 0;
     int room = FIRST_BATCH;

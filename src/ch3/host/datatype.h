@@ -48,6 +48,9 @@ void ch3rma_datatypes_stop(void);
 /* The layout lasts until the host frees the type, unless somebody holds it. */
 ch3rma_status ch3rma_datatype_layout(MPI_Datatype type, struct ch3rma_layout **layout);
 
+/* True if the type, which has data, is a vector or a 2-D subarray of a builtin type (rows.c). */
+bool ch3rma_datatype_rows(const host_datatype *type, struct ch3rma_run *rows);
+
 /* Handles are reused, so this must precede the freeing of each derived type. */
 void ch3rma_datatype_forget(MPI_Datatype type);
 

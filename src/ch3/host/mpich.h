@@ -91,6 +91,18 @@ static inline int host_progress_test(void)
     return MPID_Progress_test(NULL);
 }
 
+/* Copies the integer arguments of a constructor that took only those, and gives its old type. */
+static inline MPI_Datatype host_type_arguments(MPIR_Datatype_contents *contents, int *arguments)
+{
+    int *integers = NULL;
+    MPI_Aint *addresses = NULL;
+    MPI_Aint *counts = NULL;
+    MPI_Datatype *types = NULL;
+    MPIR_Datatype_access_contents(contents, &integers, &addresses, &counts, &types);
+    memcpy(arguments, integers, (size_t)contents->nr_ints * sizeof *integers);
+    return types[0];
+}
+
 /* Lists the blocks of one item from byte `first` of its data on. `count` comes in as the room. */
 static inline int host_type_blocks(const host_datatype *type, MPI_Aint first, struct iovec *blocks,
                                    int *count)

@@ -115,6 +115,14 @@ static inline int host_progress_test(void)
 }
 
 /* Lists the blocks of one item from byte `first` of its data on. `count` comes in as the room. */
+static inline MPI_Datatype host_type_arguments(MPID_Datatype_contents *contents, int *arguments)
+{
+    MPI_Datatype old = MPI_DATATYPE_NULL;
+    MPIDI_Datatype_get_contents_ints(contents, arguments);
+    MPIDI_Datatype_get_contents_types(contents, &old);
+    return old;
+}
+
 static inline int host_type_blocks(const host_datatype *type, MPI_Aint first, struct iovec *blocks,
                                    int *count)
 {
