@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from . import counted, timed
+from . import applications, counted, timed
 from .layout import print_table
 from .libraries import BENCH, BUILD_DIR, CACHE, Failure, Library, installed_peers
 from .targets import Verdict
@@ -23,6 +23,8 @@ TABLES: dict[str, tuple[Callable[[timed.Plan], list[Verdict]], int]] = {
     "two-sided": (timed.two_sided, 41),
     "sweep": (timed.sweep, 3),
     "contended": (timed.contended, 3),
+    "armci": (applications.armci, 11),
+    "nwchem": (applications.nwchem, 3),
     "wire": (counted.wire, 1),
     "scale": (counted.scale, 1),
     "dreg": (counted.dreg, 1),

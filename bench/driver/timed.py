@@ -73,7 +73,7 @@ def _print(title: str, times: Times, ratios: Mapping[str, Mapping[str, float]]) 
         print("", *(f"- {note}" for note in notes), sep="\n")
 
 
-def _print_leads(title: str, times: Times) -> dict[str, float]:
+def print_leads(title: str, times: Times) -> dict[str, float]:
     """The lead is the best other column's time over the first's."""
     first, *others = (name for name in times.titles if name != TWIN)
 
@@ -99,7 +99,7 @@ def _print_costs(title: str, times: Times) -> dict[str, float]:
 def node(plan: Plan) -> list[Verdict]:
     """rmabench's cases on two ranks, against every peer"""
     times = plan.time(_with_twin(plan.everyone("rmabench")), "^(allocate|create|dynamic)/")
-    leads = _print_leads("Two ranks on a node", times)
+    leads = print_leads("Two ranks on a node", times)
     steady = _steady(leads)
     mean = {f"{len(steady)} cases:": statistics.geometric_mean(steady.values())} if steady else {}
     return [
@@ -151,7 +151,7 @@ def two_sided(plan: Plan) -> list[Verdict]:
 def sweep(plan: Plan) -> list[Verdict]:
     """put, get and sum from 8 bytes to 16 MiB, against every peer"""
     times = plan.time(plan.everyone("sweep"))
-    _print_leads("By size", times)
+    print_leads("By size", times)
     if plan.plot and times.rows:
         plan.plot.write_text(sweep_svg(times), encoding="utf-8")
     return []
@@ -159,5 +159,5 @@ def sweep(plan: Plan) -> list[Verdict]:
 
 def contended(plan: Plan) -> list[Verdict]:
     """locks and a counter that four ranks contend for, against every peer"""
-    leads = _print_leads("Four ranks on one word", plan.time(plan.everyone("contend", ranks=4)))
+    leads = print_leads("Four ranks on one word", plan.time(plan.everyone("contend", ranks=4)))
     return at_least("Lead, contended locks and counters", leads, 1)
