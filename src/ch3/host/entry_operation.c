@@ -16,13 +16,17 @@ static inline uint64_t bytes_of(int count, MPI_Datatype type)
     return (uint64_t)(unsigned)count * ch3rma_builtin_at(type)->bytes;
 }
 
-static inline bool accumulated_one(const void *from, void *result, MPI_Datatype type, int rank,
-                                   MPI_Aint displacement, MPI_Op op, MPI_Win win)
+CH3RMA_QUICK bool accumulated(const void *from, void *result, int count, MPI_Datatype type,
+                              int rank, MPI_Aint displacement, MPI_Op op, MPI_Win win)
 {
     const struct ch3rma_builtin *builtin = ch3rma_builtin_at(type);
-    return builtin->is_element &&
-           ch3rma_quick_accumulate(engine_of(win), rank, displacement, ch3rma_op_of(op),
-                                   builtin->element, from, result);
+    if (!builtin->is_element)
+        return false;
+    if (count == 1)
+        return ch3rma_quick_accumulate(engine_of(win), rank, displacement, ch3rma_op_of(op),
+                                       builtin->element, from, result);
+    return ch3rma_quick_accumulate_array(engine_of(win), rank, displacement, ch3rma_op_of(op),
+                                         builtin->element, bytes_of(count, type), from, result);
 }
 
 CH3RMA_QUICK bool added_word(const void *from, void *result, MPI_Datatype type, int rank,
@@ -67,7 +71,7 @@ OUT_OF_LINE int get(void *to, int count, MPI_Datatype type, int rank, MPI_Aint d
 OUT_OF_LINE int accumulate(const void *from, int count, MPI_Datatype type, int rank,
                            MPI_Aint displacement, MPI_Op op, MPI_Win win)
 {
-    if (count == 1 && accumulated_one(from, NULL, type, rank, displacement, op, win))
+    if (accumulated(from, NULL, count, type, rank, displacement, op, win))
         return MPI_SUCCESS;
     struct ch3rma_side side = {from, count, type};
     return issue(ch3rma_call_accumulate(side, rank, displacement, side, op), win, NULL,
@@ -77,7 +81,7 @@ OUT_OF_LINE int accumulate(const void *from, int count, MPI_Datatype type, int r
 OUT_OF_LINE int fetch(const void *from, void *result, int count, MPI_Datatype type, int rank,
                       MPI_Aint displacement, MPI_Op op, MPI_Win win, const char *name)
 {
-    if (count == 1 && accumulated_one(from, result, type, rank, displacement, op, win))
+    if (accumulated(from, result, count, type, rank, displacement, op, win))
         return MPI_SUCCESS;
     struct ch3rma_side side = {result, count, type};
     return issue(ch3rma_call_get_accumulate(CH3RMA_SIDE(from, count, type), side, rank,

@@ -1,5 +1,5 @@
-/* The shortcuts of quick.h for targets behind a link. A failure here sends nothing, or breaks the
- * link, so the ordinary way may try again. */
+/* The shortcuts of quick.h that are not worth inlining. A failure on a link sends nothing, or
+ * breaks it, so the ordinary way may try again. */
 #include "ch3/rma/quick.h"
 
 #include "ch3/rma/relay.h"
@@ -74,4 +74,27 @@ bool ch3rma_quick_send_atomic(struct ch3rma_window *window, int rank, struct ch3
 {
     return is_sendable(window, rank, request.length) &&
            ch3rma_relay_short(window, rank, request, from, compare, result) == CH3RMA_OK;
+}
+
+bool ch3rma_quick_accumulate_array(struct ch3rma_window *window, int rank, int64_t displacement,
+                                   enum ch3rma_op op, enum ch3rma_element element, uint64_t bytes,
+                                   const void *from, void *result)
+{
+    ch3rma_kernel *kernel = ch3rma_kernels[op][element];
+    uint64_t address = 0;
+    const struct ch3rma_target *target =
+        ch3rma_quick_aim(window, rank, displacement, bytes, &address);
+    if (target == NULL || kernel == NULL || bytes > window->accumulate_chunk)
+        return false;
+    if (!ch3rma_is_mapped(target))
+        return ch3rma_send_accumulate(window, rank, address, op, element, (uint32_t)bytes, from,
+                                      result);
+    if (!ch3rma_guard_try(target->control))
+        return false;
+    if (result != NULL)
+        memmove(result, ch3rma_pointer(address), bytes);
+    if (op != CH3RMA_OP_NO_OP)
+        kernel(ch3rma_pointer(address), 0, from, 0, bytes, 1);
+    ch3rma_guard_release(target->control);
+    return true;
 }

@@ -91,6 +91,20 @@ CH3RMA_QUICK bool ch3rma_quick_rget(struct ch3rma_window *window, int rank, int6
            ch3rma_quick_get(window, rank, displacement, to, bytes);
 }
 
+CH3RMA_QUICK bool ch3rma_send_accumulate(struct ch3rma_window *window, int rank, uint64_t address,
+                                         enum ch3rma_op op, enum ch3rma_element element,
+                                         uint32_t bytes, const void *from, void *result)
+{
+    const struct ch3rma_request request = {.kind = result == NULL ? CH3RMA_REQUEST_ACCUMULATE
+                                                                  : CH3RMA_REQUEST_GET_ACCUMULATE,
+                                           .op = (uint8_t)op,
+                                           .element = (uint8_t)element,
+                                           .length = bytes,
+                                           .address = address};
+    return ch3rma_quick_send_atomic(window, rank, request, op == CH3RMA_OP_NO_OP ? NULL : from,
+                                    NULL, result);
+}
+
 /* One element without padding inside. `result` is NULL for a plain accumulate. */
 CH3RMA_QUICK bool ch3rma_quick_accumulate(struct ch3rma_window *window, int rank,
                                           int64_t displacement, enum ch3rma_op op,
@@ -104,16 +118,8 @@ CH3RMA_QUICK bool ch3rma_quick_accumulate(struct ch3rma_window *window, int rank
         ch3rma_quick_aim(window, rank, displacement, bytes, &address);
     if (target == NULL || kernel == NULL)
         return false;
-    if (!ch3rma_is_mapped(target)) {
-        const struct ch3rma_request request = {
-            .kind = result == NULL ? CH3RMA_REQUEST_ACCUMULATE : CH3RMA_REQUEST_GET_ACCUMULATE,
-            .op = (uint8_t)op,
-            .element = (uint8_t)element,
-            .length = bytes,
-            .address = address};
-        return ch3rma_quick_send_atomic(window, rank, request, op == CH3RMA_OP_NO_OP ? NULL : from,
-                                        NULL, result);
-    }
+    if (!ch3rma_is_mapped(target))
+        return ch3rma_send_accumulate(window, rank, address, op, element, bytes, from, result);
     struct ch3rma_control *control = target->control;
     uint64_t old[4];
     if (!ch3rma_guard_try(control))
@@ -126,6 +132,11 @@ CH3RMA_QUICK bool ch3rma_quick_accumulate(struct ch3rma_window *window, int rank
         ch3rma_copy(result, old, bytes);
     return true;
 }
+
+/* The same for several, end to end (quick.c). */
+bool ch3rma_quick_accumulate_array(struct ch3rma_window *window, int rank, int64_t displacement,
+                                   enum ch3rma_op op, enum ch3rma_element element, uint64_t bytes,
+                                   const void *from, void *result);
 
 CH3RMA_QUICK bool ch3rma_quick_compare_and_swap(struct ch3rma_window *window, int rank,
                                                 int64_t displacement, enum ch3rma_element element,
