@@ -123,7 +123,14 @@ need() {
         { fail build "cannot make $*" "$WORK/make.log"; exit 1; }
 }
 
-need_nic() { need test/nic/libibverbs.so.1; }
+# MVAPICH2 insists on librdmacm, which cannot load beside the strict NIC: it gets one with no devices.
+need_nic() {
+    need test/nic/libibverbs.so.1
+    [[ -x $MPI_PREFIX/bin/mpiname ]] || return 0
+    export MV2_LIBRDMACM_PATH=$WORK/no_rdmacm.so
+    grep -aoE 'rdma_[a-z_]+' "$MPI_PREFIX/lib/libmpi.so" | sort -u | sed 's/.*/void *&(void) { return 0; }/' |
+        gcc -shared -fPIC -x c -o "$MV2_LIBRDMACM_PATH" - || exit
+}
 
 # mpi_program NAME FILE.c... [FLAG...]: compiles with the MPI under test, unless the files and the
 # headers are unchanged, and prints the program's path.
