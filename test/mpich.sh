@@ -11,7 +11,7 @@ fi
 
 compile_mpich_tests() {
     local folder
-    "$MPICH_TESTS/configure" --with-mpi="$MPI_PREFIX" "$mpich_fortran" --disable-cxx \
+    "$MPICH_TESTS/configure" --with-mpi="$MPI_PREFIX" "$mpich_fortran" --disable-cxx --enable-threads \
         --disable-dependency-tracking --disable-shared CFLAGS=-O1 FFLAGS='-O1 -w -fallow-argument-mismatch' || return
     for folder in dtpools util "${MPICH_FOLDERS[@]}"; do
         [[ ! -d $folder ]] || make -j"$JOBS" -C "$folder" || return
@@ -28,8 +28,8 @@ need_mpich_tests() {
         "$MPI_PREFIX/bin/mpicc" -show | { grep -oE -- '-fsanitize\S*' || true; }
     } | digest)
     ((IN_GUEST)) || cached "$mpich_programs" compile_mpich_tests || exit
-    ldd "$mpich_programs/rma/test1" | grep -F "libmpi.so.12 => $MPI_PREFIX/lib/" >/dev/null ||
-        die "the programs in $mpich_programs do not load $MPI_PREFIX/lib/libmpi.so.12"
+    ldd "$mpich_programs/rma/test1" | grep -F " => $MPI_PREFIX/lib/libmpi.so" >/dev/null ||
+        die "the programs in $mpich_programs do not load $MPI_PREFIX/lib/libmpi.so"
 }
 
 # mpich_rows FOLDER/LIST...: prints the active rows as "NAME FOLDER/PROGRAM RANKS WORD...".
