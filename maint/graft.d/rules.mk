@@ -42,7 +42,7 @@ $(ch3rma_out)/arguments: $(ch3rma_adapter) $(ch3rma_out)/engine.a
 	@echo $^ $(ch3rma_libs) >>$@.new && mv $@.new $@
 
 lib/lib$(MPILIBNAME).la: $(ch3rma_out)/arguments
-$(ch3rma_library)_LDFLAGS += -Wl,@$(abs_builddir)/$(ch3rma_out)/arguments
+$(ch3rma_library)_LDFLAGS += -Wl,@$(CURDIR)/$(ch3rma_out)/arguments
 
 $(ch3rma_out)/ch3rma-info: $(ch3rma_tool) $(ch3rma_out)/engine.a
 	$(AM_V_GEN)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ch3rma_libs)
