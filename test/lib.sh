@@ -24,10 +24,17 @@ export LD_LIBRARY_PATH=$MPI_PREFIX/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 mkdir -p "$WORK" && cd "$WORK" || exit
 
 # Tests run more ranks than there are cores, so a rank that waits must give way at once.
-export ONE_SESSION=$BUILD_DIR/check/one_session.so MPIR_CVAR_POLLS_BEFORE_YIELD=${MPIR_CVAR_POLLS_BEFORE_YIELD:-10}
-if [[ ! $ONE_SESSION -nt $ROOT/test/probe/one_session.c ]] && ((!IN_GUEST)); then
-    gcc -shared -fPIC -o "$ONE_SESSION.$$" "$ROOT/test/probe/one_session.c" && mv "$ONE_SESSION.$$" "$ONE_SESSION" || exit
-fi
+export ONE_SESSION=$BUILD_DIR/check/one_session.so GIVE_WAY=$BUILD_DIR/check/give_way.so
+for shim in "$ONE_SESSION" "$GIVE_WAY"; do
+    source=$ROOT/test/probe/$(basename "$shim" .so).c
+    if [[ ! $shim -nt $source ]] && ((!IN_GUEST)); then
+        gcc -D_GNU_SOURCE -shared -fPIC -o "$shim.$$" "$source" && mv "$shim.$$" "$shim" || exit
+    fi
+done
+unset shim source
+
+# hwloc's plug-ins slow every start, by seconds in the guest, and leak.
+export HWLOC_PLUGINS_PATH=/nonexistent
 
 failures=0 offered=0
 trap 'exit $(($? ? $? : failures > 0))' EXIT
@@ -111,7 +118,7 @@ launch() {
         settings+=("LD_LIBRARY_PATH=$NIC_DIR:$LD_LIBRARY_PATH")
     fi
     env "${settings[@]}" LD_PRELOAD="$ONE_SESSION" "$MPI_PREFIX/bin/${LAUNCHER:-mpiexec}" \
-        -genv LD_PRELOAD "${LD_PRELOAD-}" "${hosts[@]}" -n "$ranks" "$@"
+        -genv LD_PRELOAD "${LD_PRELOAD:+$LD_PRELOAD:}$GIVE_WAY" "${hosts[@]}" -n "$ranks" "$@"
 }
 
 # check_mpi NAME ROUTE RANKS PROGRAM ARGUMENT...: passes if the job ends well with " No Errors".

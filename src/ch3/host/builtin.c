@@ -53,7 +53,7 @@ static const struct {
     MPI_Datatype type;
     enum family family;
 } types[] = {
-    {MPI_BYTE, OPAQUE},
+    {MPI_BYTE, HOST_ADDS_BYTES ? UNSIGNED : OPAQUE},
     {MPI_PACKED, OPAQUE},
     {MPI_WCHAR, OPAQUE},
     {MPI_CHAR, CHAR_MIN < 0 ? SIGNED : UNSIGNED},

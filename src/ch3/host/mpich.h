@@ -3,6 +3,7 @@
 #define CH3RMA_HOST_MPICH_H
 
 #define HOST_IS_MPICH 1
+#define HOST_ADDS_BYTES 0
 
 typedef MPIR_Comm host_comm;
 typedef MPIR_Datatype host_datatype;

@@ -1,4 +1,6 @@
-/* CH3's own waits never yield, so with more ranks than cores each barrier would cost whole time
+/* Preloaded into every rank of a test.
+ *
+ * CH3's own waits never yield, so with more ranks than cores each barrier would cost whole time
  * slices. They do poll their sockets now and then, and this takes libc's place in that call. */
 #include <poll.h>
 #include <sched.h>
