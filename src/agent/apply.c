@@ -14,6 +14,16 @@ struct context {
     char *reply;
 };
 
+static void copy_blocks(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride,
+                        const struct ch3rma_decoded *decoded)
+{
+    if (decoded->blocks.count == 1)
+        ch3rma_copy(to, from, decoded->request.length);
+    else
+        ch3rma_copy_blocks(to, to_stride, from, from_stride, decoded->request.length,
+                           decoded->blocks.count);
+}
+
 static enum ch3rma_verdict accumulate(const struct context *context,
                                       const struct ch3rma_decoded *decoded)
 {
@@ -29,9 +39,10 @@ static enum ch3rma_verdict accumulate(const struct context *context,
     if (ch3rma_guard_take(context->exposure->control) != CH3RMA_OK)
         return CH3RMA_VERDICT_MALFORMED;
     if (request->kind == CH3RMA_REQUEST_GET_ACCUMULATE)
-        ch3rma_copy_blocks(context->reply, packed, memory, decoded->blocks.stride, request->length,
-                           decoded->blocks.count);
-    if (request->op != CH3RMA_OP_NO_OP)
+        copy_blocks(context->reply, packed, memory, decoded->blocks.stride, decoded);
+    if (request->op != CH3RMA_OP_NO_OP && request->length * decoded->blocks.count == element_bytes)
+        ch3rma_single_kernels[request->op][request->element](memory, decoded->operands);
+    else if (request->op != CH3RMA_OP_NO_OP)
         kernel(memory, decoded->blocks.stride, decoded->operands, packed, request->length,
                decoded->blocks.count);
     ch3rma_guard_release(context->exposure->control);
@@ -48,16 +59,6 @@ static enum ch3rma_verdict swap(const struct context *context, const struct ch3r
                             decoded->operands + length, context->reply, length);
     ch3rma_guard_release(context->exposure->control);
     return CH3RMA_VERDICT_DONE;
-}
-
-static void copy_blocks(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride,
-                        const struct ch3rma_decoded *decoded)
-{
-    if (decoded->blocks.count == 1)
-        ch3rma_copy(to, from, decoded->request.length);
-    else
-        ch3rma_copy_blocks(to, to_stride, from, from_stride, decoded->request.length,
-                           decoded->blocks.count);
 }
 
 static enum ch3rma_verdict copy_across(const struct context *context,

@@ -83,9 +83,14 @@ static void note_fault(const struct ch3rma_addressee *to, const struct ch3rma_de
 }
 
 /* The frame itself says how its reply divides. */
-static void deliver(struct ch3rma_link *link, const struct ch3rma_outgoing *outgoing, bool refused)
+static void deliver(struct ch3rma_link *link, const struct ch3rma_outgoing *outgoing,
+                    enum ch3rma_verdict verdict)
 {
     const struct ch3rma_frame *frame = &outgoing->frame;
+    if (verdict == CH3RMA_VERDICT_DONE &&
+        ch3rma_sinks_take_reply(&link->sinks, frame->reply, frame->reply_bytes))
+        return;
+    const bool refused = verdict == CH3RMA_VERDICT_REFUSED;
     const char *end = frame->requests + frame->request_bytes;
     const char *reply = frame->reply;
     struct ch3rma_decoded decoded;
@@ -112,7 +117,7 @@ static bool retire_oldest(struct ch3rma_link *link)
         return false;
     if (verdict < CH3RMA_VERDICT_MALFORMED &&
         (outgoing->frame.reply_bytes != 0 || verdict == CH3RMA_VERDICT_FAULT))
-        deliver(link, outgoing, verdict == CH3RMA_VERDICT_REFUSED);
+        deliver(link, outgoing, verdict);
     if (outgoing->verdict != NULL)
         *outgoing->verdict = verdict;
     if (link->remote)

@@ -78,6 +78,16 @@ void ch3rma_sinks_fill(struct ch3rma_sinks *sinks, const char *from, uint64_t by
         drop_first(sinks);
 }
 
+bool ch3rma_sinks_take_reply(struct ch3rma_sinks *sinks, const char *reply, uint64_t reply_bytes)
+{
+    const struct ch3rma_sink *sink = sinks->first;
+    if (sink->layout != NULL || ch3rma_round_up(sink->bytes_left, sizeof(uint64_t)) != reply_bytes)
+        return false;
+    ch3rma_copy(sink->block, reply, sink->bytes_left);
+    drop_first(sinks);
+    return true;
+}
+
 void ch3rma_sinks_drop(struct ch3rma_sinks *sinks)
 {
     while (sinks->first != NULL)

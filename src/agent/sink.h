@@ -20,6 +20,9 @@ ch3rma_status ch3rma_sinks_add_buffer(struct ch3rma_sinks *sinks, const struct c
 /* Gives the first sink the answer to one request; NULL leaves that part as it is. */
 void ch3rma_sinks_fill(struct ch3rma_sinks *sinks, const char *from, uint64_t bytes);
 
+/* The same, if the first sink is a block that takes a frame's whole reply; otherwise false. */
+bool ch3rma_sinks_take_reply(struct ch3rma_sinks *sinks, const char *reply, uint64_t reply_bytes);
+
 void ch3rma_sinks_drop(struct ch3rma_sinks *sinks);
 void ch3rma_sinks_free_spares(void);
 

@@ -12,6 +12,8 @@ OUT_OF_LINE int flush(int rank, MPI_Win win)
 {
     if (!is_open_to(win, rank))
         return PMPI_Win_flush(rank, win);
+    if (ch3rma_quick_drain(engine_of(win), rank))
+        return MPI_SUCCESS;
     return result_of(ch3rma_flush(engine_of(win), rank), win, "MPI_Win_flush");
 }
 
@@ -71,11 +73,11 @@ ENTRY int MPI_Win_wait(MPI_Win win)
     return result_of(ch3rma_wait(engine_of(win)), win, "MPI_Win_wait");
 }
 
-#if defined(MPIR_REQUEST_COMPLETE_RMA) && !defined(ENABLE_QMPI)
+#if defined(HOST_IS_MPICH) && !defined(ENABLE_QMPI)
 /* On mapped memory a request is born complete, as one of the host's constants. */
 ENTRY int MPI_Wait(MPI_Request *request, MPI_Status *status)
 {
-    if (status != MPI_STATUS_IGNORE || !request || *request != MPIR_REQUEST_COMPLETE_RMA)
+    if (status != MPI_STATUS_IGNORE || !request || *request != host_request_done()->handle)
         return PMPI_Wait(request, status);
     *request = MPI_REQUEST_NULL;
     return MPI_SUCCESS;
@@ -117,6 +119,8 @@ OUT_OF_LINE int unlock(int rank, MPI_Win win)
 {
     if (!is_open_to(win, rank))
         return PMPI_Win_unlock(rank, win);
+    if (ch3rma_quick_drain(engine_of(win), rank) && ch3rma_quick_release(engine_of(win), rank))
+        return MPI_SUCCESS;
     return result_of(ch3rma_unlock(engine_of(win), rank), win, "MPI_Win_unlock");
 }
 

@@ -249,6 +249,15 @@ CH3RMA_QUICK bool ch3rma_quick_flush(struct ch3rma_window *window, int rank)
     return true;
 }
 
+/* The flush of a neighbour's private memory, if it answers at once. */
+CH3RMA_QUICK bool ch3rma_quick_drain(struct ch3rma_window *window, int rank)
+{
+    return (unsigned)rank < window->quick_ranks && ch3rma_in_passive_epoch(window) &&
+           window->targets[(unsigned)rank].reach == CH3RMA_REACH_PRIVATE &&
+           window->pending_locks == 0 && (ch3rma_polling_credit -= CH3RMA_DRAIN_POLL) > 0 &&
+           ch3rma_link_drain_soon(ch3rma_link_of(window, rank)) && !window->fault.pending;
+}
+
 CH3RMA_QUICK bool ch3rma_quick_lock(struct ch3rma_window *window, int rank, bool exclusive)
 {
     if ((unsigned)rank >= window->quick_ranks || window->access > CH3RMA_EPOCH_LOCKS ||
@@ -262,16 +271,20 @@ CH3RMA_QUICK bool ch3rma_quick_lock(struct ch3rma_window *window, int rank, bool
     return true;
 }
 
-CH3RMA_QUICK bool ch3rma_quick_unlock(struct ch3rma_window *window, int rank)
+/* For a target on the node, once its operations are complete. */
+CH3RMA_QUICK bool ch3rma_quick_release(struct ch3rma_window *window, int rank)
 {
-    if (!ch3rma_quick_completes(window, rank))
-        return false;
     struct ch3rma_target *target = &window->targets[(unsigned)rank];
     if (target->lock != CH3RMA_LOCK_HELD)
         return false;
     ch3rma_lockword_release(&target->control->lock, ch3rma_own_share(window, target->exclusive));
     ch3rma_leave_lock_epoch(window, target);
     return true;
+}
+
+CH3RMA_QUICK bool ch3rma_quick_unlock(struct ch3rma_window *window, int rank)
+{
+    return ch3rma_quick_completes(window, rank) && ch3rma_quick_release(window, rank);
 }
 
 #endif

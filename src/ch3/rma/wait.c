@@ -6,7 +6,7 @@
 #include "util/clock.h"
 #include "util/pace.h"
 
-enum { ROUNDS_PER_HOST_POLL = 16, CREDIT = 512, CROWDED_CREDIT = 128, BREATHS_PER_YIELD = 16 };
+enum { ROUNDS_PER_HOST_POLL = 16, CREDIT = 2048, CROWDED_CREDIT = 128, BREATHS_PER_YIELD = 4 };
 
 int ch3rma_polling_credit = CREDIT;
 

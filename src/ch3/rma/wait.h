@@ -41,7 +41,8 @@ ch3rma_status ch3rma_wait_for(struct ch3rma_wait *wait, const struct ch3rma_tick
 extern int ch3rma_polling_credit;
 void ch3rma_breathe(void);
 
-enum { CH3RMA_SLOW_POLL = 16 }; /* what a call outside quick.h spends */
+/* A shortcut on mapped memory spends 1. One that waits for a neighbour serves the agent itself. */
+enum { CH3RMA_DRAIN_POLL = 4, CH3RMA_SLOW_POLL = 32 };
 
 static inline void ch3rma_count_poll(void)
 {
