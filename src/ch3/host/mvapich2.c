@@ -15,9 +15,16 @@ enum { NO_HOOK = -1 };
 host_request *ch3rma_done_request;
 static int hook = NO_HOOK;
 
+/* The host's collectives on a node leave out this many turns of progress between two. */
+extern int mv2_shmem_coll_max_num_empty_progress_polls;
+static int usual_empty_polls;
+
 /* The channel's blocking wait runs the registered hooks. */
 static int serve_in_wait(int *made_progress)
 {
+    if (hook != NO_HOOK)
+        mv2_shmem_coll_max_num_empty_progress_polls =
+            ch3rma_wants_progress ? -1 : usual_empty_polls;
     if (ch3rma_wants_progress)
         ch3rma_process_serve(made_progress);
     return MPI_SUCCESS;
@@ -47,6 +54,7 @@ const char *ch3rma_hooks_install(void)
 {
     if (unfit_mode())
         return unfit_mode();
+    usual_empty_polls = mv2_shmem_coll_max_num_empty_progress_polls;
     ch3rma_done_request = host_request_create();
     if (!ch3rma_done_request)
         return "the host is out of requests";

@@ -115,7 +115,7 @@ static inline int host_progress_test(void)
     return MPIDI_CH3I_Progress_test();
 }
 
-/* Lists the blocks of one item from byte `first` of its data on. `count` comes in as the room. */
+/* Copies the integer arguments of a constructor that took only those, and gives its old type. */
 static inline MPI_Datatype host_type_arguments(MPID_Datatype_contents *contents, int *arguments)
 {
     MPI_Datatype old = MPI_DATATYPE_NULL;
@@ -124,6 +124,7 @@ static inline MPI_Datatype host_type_arguments(MPID_Datatype_contents *contents,
     return old;
 }
 
+/* Lists the blocks of one item from byte `first` of its data on. `count` comes in as the room. */
 static inline int host_type_blocks(const host_datatype *type, MPI_Aint first, struct iovec *blocks,
                                    int *count)
 {
