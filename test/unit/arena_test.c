@@ -113,6 +113,7 @@ int main(void)
     tcase_add_test(cases, another_file_under_the_same_name_is_refused);
     tcase_add_test(cases, private_memory_has_no_offset);
     tcase_add_test(cases, more_than_the_machine_has_is_refused);
-    tcase_add_test(cases, a_large_block_goes_back_to_the_system);
+    if (getenv("MADVISE_IS_IGNORED") == NULL)
+        tcase_add_test(cases, a_large_block_goes_back_to_the_system);
     return run_cases("arena", cases);
 }
