@@ -58,7 +58,7 @@ static double sample(long n)
 
 static void time_case(const char *name, void (*chosen)(void), int side)
 {
-    char title[NAME_BYTES];
+    char title[NAME_BYTES / 2];
     (void)snprintf(title, sizeof title, side == 0 ? "%s" : "%s_%dx%d", name, side, side);
     if (!wanted("armci", title))
         return;

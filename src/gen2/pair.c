@@ -1,7 +1,7 @@
 #include "gen2/pair.h"
 
 enum {
-    RETRIES = 7,
+    RETRIES = 6,              /* Soft-RoCE takes 7 to mean for ever */
     RETRY_FOR_EVER = 7,       /* while the target is alive but has no receive posted */
     NOT_READY_PAUSE = 6,      /* 80 microseconds */
     ACK_UNIT = 4096,          /* nanoseconds */

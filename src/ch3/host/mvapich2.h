@@ -3,7 +3,9 @@
 #define CH3RMA_HOST_MVAPICH2_H
 
 #define HOST_IS_MVAPICH2 1
-#define HOST_ADDS_BYTES 1 /* MPI forbids arithmetic on MPI_BYTE, but this host's own tests do it */
+
+/* MPI forbids arithmetic on MPI_BYTE, but this host's own tests do it. */
+#define HOST_ADDS_BYTES 1
 
 typedef MPID_Comm host_comm;
 typedef MPID_Datatype host_datatype;
