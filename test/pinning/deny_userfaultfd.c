@@ -1,27 +1,8 @@
 /* usage: deny_userfaultfd PROGRAM ARGUMENT...
  * Runs a program for which userfaultfd fails as it does under Docker's default seccomp profile. */
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
-#include <stdio.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
+#include "deny.h"
 
 int main(int argc, char **argv)
 {
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_userfaultfd, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    const struct sock_fprog filter = {sizeof rules / sizeof rules[0], rules};
-    errno = EINVAL;
-    if (argc > 1 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0)
-        (void)execvp(argv[1], argv + 1);
-    perror(argv[0]);
-    return 1;
+    return run_denied(SYS_userfaultfd, SYS_userfaultfd, argc, argv);
 }
