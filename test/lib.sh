@@ -101,7 +101,6 @@ check() {
 #   nic     the strict NIC, every other rank remote
 #   mixed   the strict NIC, two ranks a node
 #   rxe     in the guest: ranks dealt in turn to its two nodes
-#   rxe-all in the guest: the same, every other rank remote
 launch() {
     local route=$1 ranks=$2 settings=() hosts=()
     shift 2
@@ -110,7 +109,6 @@ launch() {
     nic) settings=(CH3RMA_TRANSPORT=verbs) ;;
     mixed) settings=("MPIR_CVAR_NUM_CLIQUES=$(((ranks + 1) / 2))" MPIR_CVAR_CLIQUES_BY_BLOCK=1) ;;
     rxe) hosts=(-hosts "node0,node1" -bind-to none) ;;
-    rxe-all) hosts=(-hosts "node0,node1" -bind-to none) settings=(CH3RMA_TRANSPORT=verbs) ;;
     *) die "no route called $route" ;;
     esac
     if [[ $route == nic || $route == mixed ]]; then

@@ -3,16 +3,12 @@
 #define CH3RMA_TEST_HARDSHIPS_H
 
 #include "mpi/case.h"
+#include "pinning/deny.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
-#include <sys/syscall.h>
 
 enum { PRIVATE_SHM_BYTES = 64 << 20 };
 
@@ -38,17 +34,9 @@ static inline void leave_descriptors(int spare)
         give_up("cannot lower the limit on descriptors");
 }
 
-/* As a container's profile does. */
-static inline void deny(unsigned call)
+static inline void deny(unsigned one, unsigned other)
 {
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){LENGTH(rules), rules}) != 0)
+    if (!deny_calls(one, other))
         give_up("cannot install a seccomp filter");
 }
 
@@ -64,12 +52,11 @@ static inline void impose(const char *hardship, int number)
         if (me == 1)
             leave_descriptors(number);
     } else if (strcmp(hardship, "no-cma") == 0) {
-        deny(SYS_process_vm_readv);
-        deny(SYS_process_vm_writev);
+        deny(SYS_process_vm_readv, SYS_process_vm_writev);
     } else if (strcmp(hardship, "no-cma-writes") == 0) {
-        deny(SYS_process_vm_writev);
+        deny(SYS_process_vm_writev, SYS_process_vm_writev);
     } else if (strcmp(hardship, "no-userfaultfd") == 0) {
-        deny(SYS_userfaultfd);
+        deny(SYS_userfaultfd, SYS_userfaultfd);
     } else {
         give_up("no such hardship");
     }
