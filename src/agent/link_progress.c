@@ -131,6 +131,19 @@ static bool retire_oldest(struct ch3rma_link *link)
     return true;
 }
 
+/* The peer's flags come by its own connection. If only that one failed, in an outage that has
+ * ended, the peer may have moved on, and nobody would tell us. */
+static ch3rma_status probe_both_ways(struct ch3rma_link *link)
+{
+    ch3rma_status status = ch3rma_net_probe(link->connection);
+    if (status != CH3RMA_OK)
+        return status;
+    ch3rma_agent_lock();
+    status = ch3rma_net_probe_caller(&link->address);
+    ch3rma_agent_unlock();
+    return status;
+}
+
 ch3rma_status ch3rma_link_check_life(struct ch3rma_link *link, uint64_t now)
 {
     if (link->broken)
@@ -143,7 +156,7 @@ ch3rma_status ch3rma_link_check_life(struct ch3rma_link *link, uint64_t now)
     if (link->remote) {
         const ch3rma_status status = ch3rma_link_prepare(link);
         return status != CH3RMA_OK ? status
-                                   : ch3rma_link_checked(link, ch3rma_net_probe(link->connection));
+                                   : ch3rma_link_checked(link, probe_both_ways(link));
     }
     if (ch3rma_segment_owner_lives(&link->segment))
         return CH3RMA_OK;

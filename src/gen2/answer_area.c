@@ -5,12 +5,6 @@
 
 #include <stdlib.h>
 
-struct area {
-    uint64_t word_for_peers;
-    alignas(CH3RMA_NET_LINE_BYTES) uint64_t word_from_peers;
-    struct ch3rma_frame_slot slots[];
-};
-
 struct frame {
     struct ch3rma_net_frame buffers; /* first, so that either leads to the other */
     struct ch3rma_frame_slot *slot;
@@ -18,7 +12,7 @@ struct frame {
 };
 
 static struct ch3rma_net_region region;
-static struct area *area;
+static struct ch3rma_answer_area *area;
 static struct frame *frames, *spare;
 static size_t frame_count;
 
@@ -31,7 +25,7 @@ ch3rma_status ch3rma_answer_area_open(size_t count)
         &region, sizeof *area + count * sizeof *area->slots, CH3RMA_ACCESS_REMOTE);
     if (status != CH3RMA_OK)
         return status;
-    area = (struct area *)region.start;
+    area = (struct ch3rma_answer_area *)region.start;
     frame_count = count;
     for (size_t i = 0; i < count; i++) {
         struct ch3rma_frame_slot *slot = &area->slots[i];

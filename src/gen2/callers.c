@@ -108,6 +108,37 @@ void ch3rma_callers_greet(const struct ch3rma_greeting *hello)
                                                            ch3rma_answer_area_word()));
 }
 
+/* An origin that gave up on a call may have called again. */
+static struct ch3rma_caller *latest_call_from(const struct ch3rma_net_address *peer)
+{
+    struct ch3rma_caller *latest = NULL;
+    for (size_t i = 0; i < entry_count; i++) {
+        struct ch3rma_caller *caller = entries[i].caller;
+        if (memcmp(&caller->address, peer, sizeof *peer) == 0 &&
+            (latest == NULL || caller->queue.index > latest->queue.index))
+            latest = caller;
+    }
+    return latest;
+}
+
+ch3rma_status ch3rma_net_probe_caller(const struct ch3rma_net_address *peer)
+{
+    struct ch3rma_caller *caller = latest_call_from(peer);
+    if (caller == NULL)
+        return CH3RMA_OK;
+    (void)ch3rma_answer_settle();
+    if (caller->queue.failure != NULL)
+        return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "its connection to this rank has failed: %s",
+                           caller->queue.failure);
+    if (caller->queue.added == caller->queue.retired) {
+        const uint64_t area = caller->slots.address - offsetof(struct ch3rma_answer_area, slots);
+        ch3rma_answer_verdict(caller, area + offsetof(struct ch3rma_answer_area, word_from_peers),
+                              CH3RMA_VERDICT_NONE);
+        (void)ch3rma_answer_settle();
+    }
+    return CH3RMA_OK;
+}
+
 void ch3rma_callers_drop(struct ch3rma_caller *caller, const char *reason)
 {
     char gid[CH3RMA_GID_TEXT_BYTES];

@@ -122,6 +122,10 @@ bool ch3rma_net_serve(void);
 
 void ch3rma_net_answer_late(struct ch3rma_return_path path, enum ch3rma_verdict verdict);
 
+/* Fails if the peer's connection to this process has, and posts something harmless so that a later
+ * call would see that. A device that gives up on a request stops answering on its connection. */
+ch3rma_status ch3rma_net_probe_caller(const struct ch3rma_net_address *peer);
+
 /* Makes the next arrival end ch3rma_net_sleep. Serve once more afterwards. */
 ch3rma_status ch3rma_net_arm(void);
 

@@ -49,6 +49,13 @@ struct ch3rma_frame_slot {
     char reply[CH3RMA_NET_FRAME_BYTES];
 };
 
+/* What a process lets its peers reach. Nobody looks at the two words: they are for probes. */
+struct ch3rma_answer_area {
+    uint64_t word_for_peers;
+    alignas(CH3RMA_NET_LINE_BYTES) uint64_t word_from_peers;
+    struct ch3rma_frame_slot slots[];
+};
+
 _Static_assert(offsetof(struct ch3rma_frame_slot, header) + sizeof(struct ch3rma_wire_header) ==
                    offsetof(struct ch3rma_frame_slot, requests),
                "a header and its requests travel as one message");

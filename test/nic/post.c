@@ -95,6 +95,13 @@ static void count_request(const struct request *request)
     count_add(COUNT_FENCED, (request->flags & IBV_SEND_FENCE) != 0);
 }
 
+static _Atomic bool requests_fail;
+
+void strict_nic_fail_requests(void)
+{
+    requests_fail = true;
+}
+
 static void append(struct queue_pair *pair, const struct ibv_send_wr *posted)
 {
     REQUIRE(pair->posted - pair->returned < pair->capacity.max_send_wr,
@@ -107,7 +114,7 @@ static void append(struct queue_pair *pair, const struct ibv_send_wr *posted)
         .immediate = posted->imm_data,
         .bytes = checked_bytes(pair, posted),
         .sge_count = posted->num_sge,
-        .doomed = call_fails("completion"),
+        .doomed = call_fails("completion") || (requests_fail && pair->verbs.qp_type == IBV_QPT_RC),
     };
     require_valid(pair, request);
     if (pair->verbs.qp_type == IBV_QPT_UD) {

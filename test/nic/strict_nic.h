@@ -11,4 +11,7 @@ uint64_t strict_nic_count(const char *name);
 /* From now on nothing leaves or reaches this process. */
 void strict_nic_cut_link(void);
 
+/* From now on this process's requests on reliable connections fail. It still answers others'. */
+void strict_nic_fail_requests(void);
+
 #endif

@@ -7,6 +7,7 @@
 #include "ch3/rma/flags.h"
 #include "ch3/rma/flush.h"
 #include "ch3/rma/wait.h"
+#include "util/clock.h"
 
 #include <stdlib.h>
 
@@ -56,6 +57,7 @@ ch3rma_status ch3rma_post(struct ch3rma_window *window, const int *ranks, int co
     const uint32_t flag = ch3rma_post_flag(window->team->size, window->team->rank);
     window->exposing = true;
     window->completions_seen = 0;
+    window->tested_since = 0;
     for (int k = 0; k < count; k++) {
         const uint64_t turn = completions_from(window, ranks[k]) + 1;
         window->targets[ranks[k]].completions_expected = (uint8_t)turn;
@@ -183,16 +185,29 @@ ch3rma_status ch3rma_wait(struct ch3rma_window *window)
     return status;
 }
 
+static ch3rma_status check_tested_origin(struct ch3rma_window *window, int rank)
+{
+    const uint64_t now = ch3rma_now();
+    if (window->tested_since == 0)
+        window->tested_since = now;
+    if (rank == window->team->rank || now - window->tested_since < CH3RMA_SECOND)
+        return CH3RMA_OK;
+    return ch3rma_link_check_life(ch3rma_link_of(window, rank), now);
+}
+
 ch3rma_status ch3rma_test(struct ch3rma_window *window, bool *done)
 {
     int awaited = 0;
-    const ch3rma_status status = require_exposure(window);
+    ch3rma_status status = require_exposure(window);
     if (status != CH3RMA_OK)
         return status;
     *done = try_to_close(window, &awaited);
-    if (!*done) {
-        ch3rma_breathe();
-        *done = try_to_close(window, &awaited);
-    }
-    return CH3RMA_OK;
+    if (*done)
+        return CH3RMA_OK;
+    const int checked = awaited;
+    ch3rma_breathe();
+    status = check_tested_origin(window, checked);
+    /* An origin may complete and then exit. */
+    *done = try_to_close(window, &awaited);
+    return *done || awaited != checked ? CH3RMA_OK : status;
 }
