@@ -66,6 +66,7 @@ struct ch3rma_link {
     struct ch3rma_link *next_unflushed;
     struct ch3rma_link *next_busy;
     uint64_t silent_since; /* 0 if the peer has answered since the last look at the clock */
+    uint64_t spun_for;     /* `published`, when a spin last ran out */
     uint64_t next_nudge;
     uint64_t next_life_check;
 
@@ -227,8 +228,8 @@ void ch3rma_links_flushed(const struct ch3rma_ticket *tickets, size_t count);
 /* Takes the verdicts that have come. With `timed`, also acts on a silence. */
 void ch3rma_link_collect(struct ch3rma_link *link, bool timed);
 
-/* For a neighbour: publishes, and spins for the moment that an answer takes if it is in MPI. True
- * if every frame has been applied. */
+/* For a neighbour: publishes, and spins for the moment that an answer takes if it is in MPI. It
+ * does so once for the same frames. True if every frame has been applied. */
 bool ch3rma_link_drain_soon(struct ch3rma_link *link);
 
 /* Publishes and collects on every link that has anything under way. */

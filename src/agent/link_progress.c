@@ -198,13 +198,16 @@ bool ch3rma_link_drain_soon(struct ch3rma_link *link)
 {
     if (ch3rma_link_publish(link) != CH3RMA_OK || link->broken)
         return false;
-    for (int polls = ch3rma_crowded() ? 0 : DRAIN_POLLS; link->retired != link->published;) {
-        if (ch3rma_ring_verdict(link->ring, link->retired) != CH3RMA_VERDICT_NONE)
+    int polls = ch3rma_crowded() || link->spun_for == link->published ? 0 : DRAIN_POLLS;
+    while (link->retired != link->published) {
+        if (ch3rma_ring_verdict(link->ring, link->retired) != CH3RMA_VERDICT_NONE) {
             (void)retire_oldest(link);
-        else if (polls-- == 0)
-            return false;
-        else
+        } else if (polls-- > 0) {
             ch3rma_agent_poll(false);
+        } else {
+            link->spun_for = link->published;
+            return false;
+        }
     }
     return !link->broken;
 }

@@ -2,6 +2,7 @@
 #include "ch3/host/entry.h"
 
 #include "ch3/host/operation.h"
+#include "ch3/rma/relay.h"
 
 /* Whether a buffer is some items of a builtin type, just like the target's. */
 CH3RMA_QUICK bool is_plain(const void *buffer, int count, MPI_Datatype type, int target_count,
@@ -122,6 +123,21 @@ OUT_OF_LINE int with_request(enum ch3rma_kind kind, const void *buffer, int coun
     return error;
 }
 
+OUT_OF_LINE int rget(void *to, int count, MPI_Datatype type, int rank, MPI_Aint displacement,
+                     MPI_Win win, MPI_Request *request)
+{
+    uint64_t bytes = bytes_of(count, type);
+    host_request *created = bytes <= CH3RMA_SHORT_BYTES ? host_request_create() : NULL;
+    if (created && ch3rma_quick_send_rget(engine_of(win), rank, displacement, to, bytes,
+                                          (struct ch3rma_host_request *)created)) {
+        *request = created->handle;
+        return MPI_SUCCESS;
+    }
+    if (created)
+        ch3rma_request_discard(created);
+    return with_request(CH3RMA_GET, to, count, type, rank, displacement, win, request);
+}
+
 /* ---- Operations ---- */
 
 /* For one word of mapped memory, the shortcuts compile to code that calls nothing. */
@@ -178,7 +194,7 @@ ENTRY int MPI_Rget(void *to, int count, MPI_Datatype type, int rank, MPI_Aint di
         return PMPI_Rget(to, count, type, rank, displacement, target_count, target_type, win,
                          request);
     if (UNLIKELY(!ch3rma_quick_rget(engine_of(win), rank, displacement, to, bytes_of(count, type))))
-        return with_request(CH3RMA_GET, to, count, type, rank, displacement, win, request);
+        return rget(to, count, type, rank, displacement, win, request);
     *request = host_request_done()->handle;
     return MPI_SUCCESS;
 }

@@ -2,6 +2,7 @@
 #include "ch3/host/entry.h"
 
 #include "ch3/host/sync.h"
+#include "ch3/rma/requests.h"
 
 static inline bool is_open_to(MPI_Win win, int rank)
 {
@@ -74,11 +75,20 @@ ENTRY int MPI_Win_wait(MPI_Win win)
 }
 
 #if defined(HOST_IS_MPICH) && !defined(ENABLE_QMPI)
+/* A neighbour's answer comes sooner than one turn of the host's progress loop ends. */
+OUT_OF_LINE int wait_in_host(MPI_Request *request, MPI_Status *status)
+{
+    const host_request *latest = host_is_threaded() ? NULL : (void *)ch3rma_requests_latest();
+    if (latest && request && latest->handle == *request)
+        ch3rma_requests_hurry();
+    return PMPI_Wait(request, status);
+}
+
 /* On mapped memory a request is born complete, as one of the host's constants. */
 ENTRY int MPI_Wait(MPI_Request *request, MPI_Status *status)
 {
     if (status != MPI_STATUS_IGNORE || !request || *request != host_request_done()->handle)
-        return PMPI_Wait(request, status);
+        return wait_in_host(request, status);
     *request = MPI_REQUEST_NULL;
     return MPI_SUCCESS;
 }

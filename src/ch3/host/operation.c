@@ -62,8 +62,7 @@ static ch3rma_status issue_with_request(struct ch3rma_window *engine,
     operation->request = (struct ch3rma_host_request *)created;
     ch3rma_status status = ch3rma_issue(engine, operation);
     if (status) {
-        ch3rma_host_complete(operation->request, CH3RMA_OK);
-        host_request_release(created);
+        ch3rma_request_discard(created);
         return status;
     }
     *request = created;

@@ -25,6 +25,13 @@ struct ch3rma_call {
 ch3rma_status ch3rma_call_issue(struct ch3rma_window *engine, const struct ch3rma_call *call,
                                 host_request **request);
 
+/* For a new request that the engine did not take. */
+static inline void ch3rma_request_discard(host_request *request)
+{
+    ch3rma_host_complete((struct ch3rma_host_request *)request, CH3RMA_OK);
+    host_request_release(request);
+}
+
 static inline struct ch3rma_call ch3rma_call_put(struct ch3rma_side source, int rank,
                                                  MPI_Aint displacement, struct ch3rma_side target)
 {

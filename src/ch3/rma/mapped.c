@@ -39,10 +39,7 @@ static ch3rma_status accumulate(const struct ch3rma_window *window,
 {
     struct ch3rma_control *control = window->targets[transfer->rank].control;
     const enum ch3rma_element element = transfer->target.layout->element;
-    const uint64_t element_bytes = ch3rma_element_bytes[element];
-    uint64_t chunk = window->accumulate_chunk;
-    if (transfer->bytes > chunk)
-        chunk += (element_bytes - chunk % element_bytes) % element_bytes;
+    const uint64_t chunk = ch3rma_chunk_for(window, element, transfer->bytes);
     struct ch3rma_cursor updated;
     struct ch3rma_cursor fetched;
     struct ch3rma_cursor source;

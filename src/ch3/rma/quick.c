@@ -3,6 +3,7 @@
 #include "ch3/rma/quick.h"
 
 #include "ch3/rma/relay.h"
+#include "ch3/rma/requests.h"
 
 static bool is_sendable(const struct ch3rma_window *window, int rank, uint64_t bytes)
 {
@@ -69,6 +70,19 @@ bool ch3rma_quick_send_get(struct ch3rma_window *window, int rank, uint64_t addr
     return ch3rma_relay_short(window, rank, request, NULL, NULL, to) == CH3RMA_OK;
 }
 
+bool ch3rma_quick_send_rget(struct ch3rma_window *window, int rank, int64_t displacement, void *to,
+                            uint64_t bytes, struct ch3rma_host_request *request)
+{
+    if (!ch3rma_in_passive_epoch(window) || (unsigned)rank >= window->quick_ranks ||
+        !is_sendable(window, rank, bytes) || ch3rma_requests_reserve() != CH3RMA_OK ||
+        !ch3rma_quick_get(window, rank, displacement, to, bytes) ||
+        ch3rma_requests_add(ch3rma_link_of(window, rank), request) != CH3RMA_OK)
+        return false;
+    if ((ch3rma_polling_credit -= CH3RMA_DRAIN_POLL) <= 0)
+        ch3rma_breathe();
+    return true;
+}
+
 bool ch3rma_quick_send_atomic(struct ch3rma_window *window, int rank, struct ch3rma_request request,
                               const void *from, const void *compare, void *result)
 {
@@ -84,17 +98,24 @@ bool ch3rma_quick_accumulate_array(struct ch3rma_window *window, int rank, int64
     uint64_t address = 0;
     const struct ch3rma_target *target =
         ch3rma_quick_aim(window, rank, displacement, bytes, &address);
-    if (target == NULL || kernel == NULL || bytes > window->accumulate_chunk)
+    if (target == NULL || kernel == NULL)
         return false;
     if (!ch3rma_is_mapped(target))
-        return ch3rma_send_accumulate(window, rank, address, op, element, (uint32_t)bytes, from,
+        return bytes <= CH3RMA_SHORT_BYTES &&
+               ch3rma_send_accumulate(window, rank, address, op, element, (uint32_t)bytes, from,
                                       result);
-    if (!ch3rma_guard_try(target->control))
-        return false;
-    if (result != NULL)
-        memmove(result, ch3rma_pointer(address), bytes);
-    if (op != CH3RMA_OP_NO_OP)
-        kernel(ch3rma_pointer(address), 0, from, 0, bytes, 1);
-    ch3rma_guard_release(target->control);
+    const uint64_t chunk = ch3rma_chunk_for(window, element, bytes);
+    for (uint64_t done = 0; done < bytes; done += chunk) {
+        char *memory = ch3rma_pointer(address + done);
+        const uint64_t part = ch3rma_smaller(chunk, bytes - done);
+        /* A dead holder keeps the lock, so the ordinary way stops at it too, and repeats nothing. */
+        if (ch3rma_guard_take(target->control) != CH3RMA_OK)
+            return false;
+        if (result != NULL)
+            memmove((char *)result + done, memory, part);
+        if (op != CH3RMA_OP_NO_OP)
+            kernel(memory, 0, (const char *)from + done, 0, part, 1);
+        ch3rma_guard_release(target->control);
+    }
     return true;
 }

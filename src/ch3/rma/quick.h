@@ -17,6 +17,10 @@ bool ch3rma_quick_send_get(struct ch3rma_window *window, int rank, uint64_t addr
 bool ch3rma_quick_send_atomic(struct ch3rma_window *window, int rank, struct ch3rma_request request,
                               const void *from, const void *compare, void *result);
 
+/* A short get with a request, from a target that is not mapped (quick.c). */
+bool ch3rma_quick_send_rget(struct ch3rma_window *window, int rank, int64_t displacement, void *to,
+                            uint64_t bytes, struct ch3rma_host_request *request);
+
 /* The target, if it is open and has the bytes; otherwise NULL. */
 CH3RMA_QUICK const struct ch3rma_target *ch3rma_quick_aim(const struct ch3rma_window *window,
                                                           int rank, int64_t displacement,

@@ -48,6 +48,18 @@ bool ch3rma_requests_pending(void)
     return count != 0;
 }
 
+struct ch3rma_host_request *ch3rma_requests_latest(void)
+{
+    return count == 0 ? NULL : pending[count - 1].request;
+}
+
+void ch3rma_requests_hurry(void)
+{
+    struct ch3rma_link *link = pending[count - 1].ticket.link;
+    if (!link->remote && ch3rma_link_drain_soon(link))
+        (void)ch3rma_requests_advance();
+}
+
 bool ch3rma_requests_advance(void)
 {
     const size_t before = count;

@@ -13,6 +13,12 @@ ch3rma_status ch3rma_requests_add(struct ch3rma_link *link, struct ch3rma_host_r
 
 bool ch3rma_requests_pending(void);
 
+/* The latest request that is not complete, or NULL. */
+struct ch3rma_host_request *ch3rma_requests_latest(void);
+
+/* Completes that one, if it is for a neighbour who answers at once. */
+void ch3rma_requests_hurry(void);
+
 /* True if it completed any. */
 bool ch3rma_requests_advance(void);
 

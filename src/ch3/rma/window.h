@@ -119,6 +119,15 @@ static inline bool ch3rma_in_passive_epoch(const struct ch3rma_window *window)
     return window->access == CH3RMA_EPOCH_LOCKS || window->access == CH3RMA_EPOCH_LOCK_ALL;
 }
 
+/* How much of an accumulate of `bytes` is applied under one hold of the accumulate lock. */
+static inline uint64_t ch3rma_chunk_for(const struct ch3rma_window *window,
+                                        enum ch3rma_element element, uint64_t bytes)
+{
+    const uint64_t unit = ch3rma_element_bytes[element];
+    const uint64_t chunk = window->accumulate_chunk;
+    return bytes <= chunk ? bytes : (chunk + unit - 1) / unit * unit;
+}
+
 static inline bool ch3rma_has_link(const struct ch3rma_target *target)
 {
     return target->reach >= CH3RMA_REACH_PRIVATE;
