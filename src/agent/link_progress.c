@@ -155,8 +155,7 @@ ch3rma_status ch3rma_link_check_life(struct ch3rma_link *link, uint64_t now)
     link->next_life_check = now + LIFE_CHECK;
     if (link->remote) {
         const ch3rma_status status = ch3rma_link_prepare(link);
-        return status != CH3RMA_OK ? status
-                                   : ch3rma_link_checked(link, probe_both_ways(link));
+        return status != CH3RMA_OK ? status : ch3rma_link_checked(link, probe_both_ways(link));
     }
     if (ch3rma_segment_owner_lives(&link->segment))
         return CH3RMA_OK;

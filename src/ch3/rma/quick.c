@@ -108,7 +108,8 @@ bool ch3rma_quick_accumulate_array(struct ch3rma_window *window, int rank, int64
     for (uint64_t done = 0; done < bytes; done += chunk) {
         char *memory = ch3rma_pointer(address + done);
         const uint64_t part = ch3rma_smaller(chunk, bytes - done);
-        /* A dead holder keeps the lock, so the ordinary way stops at it too, and repeats nothing. */
+        /* A dead holder keeps the lock, so the ordinary way stops at it too, and repeats nothing.
+         */
         if (ch3rma_guard_take(target->control) != CH3RMA_OK)
             return false;
         if (result != NULL)

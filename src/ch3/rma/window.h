@@ -97,7 +97,7 @@ struct ch3rma_window {
     struct ch3rma_deferred_queue deferred;
 
     bool exposing;
-    int completions_seen; /* how far MPI_Win_test got through the group */
+    int completions_seen;  /* how far MPI_Win_test got through the group */
     uint64_t tested_since; /* when it first found this epoch unfinished, or 0 */
     struct ch3rma_group access_group;
     struct ch3rma_group exposure_group;
