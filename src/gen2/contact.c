@@ -131,6 +131,19 @@ struct ch3rma_net_address ch3rma_contact_address(void)
     return contact.self;
 }
 
+/* A datagram that fails stops the send queue. Some devices stop the whole pair, for good: then its
+ * receives fail too, and ch3rma_contact_receive gives up. */
+static int resume_sending(void)
+{
+    struct ibv_qp_attr now;
+    struct ibv_qp_init_attr unused;
+    const int error = ibv_query_qp(contact.pair, &now, IBV_QP_STATE, &unused);
+    if (error != 0 || now.qp_state != IBV_QPS_SQE)
+        return error;
+    return ibv_modify_qp(contact.pair, &(struct ibv_qp_attr){.qp_state = IBV_QPS_RTS},
+                         IBV_QP_STATE);
+}
+
 static int reap_departures(void)
 {
     struct ibv_wc polled[SEND_SLOTS];
@@ -140,9 +153,8 @@ static int reap_departures(void)
         free_slot(polled[i].wr_id);
         halted |= polled[i].status != IBV_WC_SUCCESS;
     }
-    if (halted) /* a datagram that fails stops the send queue */
-        return ibv_modify_qp(contact.pair, &(struct ibv_qp_attr){.qp_state = IBV_QPS_RTS},
-                             IBV_QP_STATE);
+    if (halted)
+        return resume_sending();
     return count < 0 ? EIO : 0;
 }
 

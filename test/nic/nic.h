@@ -76,6 +76,7 @@ struct queue_pair {
     struct peer *peer;
     struct dice dice;
     bool signal_all, busy;
+    bool sends_halted; /* IBV_QPS_SQE, which peers cannot tell from IBV_QPS_RTS */
     unsigned unacknowledged;
 
     /* returned <= retired <= issued <= posted. Between retired and issued only READs are undone. */
@@ -179,6 +180,7 @@ enum pace { ON_TIME, IN_A_HURRY };
 
 void wire_run(enum pace pace);
 bool wire_is_busy(void); /* needs no lock */
+void wire_fail_requests(struct queue_pair *pair, enum ibv_wc_status status);
 void wire_fail(struct queue_pair *pair, enum ibv_wc_status status);
 void wire_abandon(struct queue_pair *pair);
 void wire_forget(void);

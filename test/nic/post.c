@@ -152,8 +152,8 @@ int requests_post(struct ibv_qp *verbs, struct ibv_send_wr *list, struct ibv_sen
     for (; list != refused && list != NULL; list = list->next)
         append(pair, list);
     count_add(COUNT_DOORBELLS, 1);
-    if (state == IBV_QPS_ERR)
-        wire_fail(pair, IBV_WC_WR_FLUSH_ERR);
+    if (state == IBV_QPS_ERR || pair->sends_halted)
+        wire_fail_requests(pair, IBV_WC_WR_FLUSH_ERR);
     wire_run(ON_TIME);
     nic_unlock();
     if (refused == NULL)

@@ -241,8 +241,9 @@ int ibv_modify_qp(struct ibv_qp *verbs, struct ibv_qp_attr *wanted, int mask)
         wire_fail(pair, IBV_WC_WR_FLUSH_ERR);
     else if (wanted->qp_state == IBV_QPS_RESET)
         reset(pair);
-    else
+    else if (wanted->qp_state != IBV_QPS_RTS || !pair->sends_halted)
         step_forward(pair, wanted, mask);
+    pair->sends_halted = false;
     verbs->state = wanted->qp_state;
     nic_unlock();
     return 0;
@@ -257,7 +258,7 @@ int ibv_query_qp(struct ibv_qp *verbs, struct ibv_qp_attr *now, int mask,
         return errno = EIO;
     nic_lock();
     *now = pair->attributes;
-    now->qp_state = now->cur_qp_state = pair->endpoint->state;
+    now->qp_state = now->cur_qp_state = pair->sends_halted ? IBV_QPS_SQE : pair->endpoint->state;
     now->cap = pair->capacity;
     nic_unlock();
     *initial = (struct ibv_qp_init_attr){.qp_context = verbs->qp_context,

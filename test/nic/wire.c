@@ -125,12 +125,8 @@ static void drop_requests(struct queue_pair *pair)
     pair->silent_since = pair->retry_at = 0;
 }
 
-void wire_fail(struct queue_pair *pair, enum ibv_wc_status status)
+void wire_fail_requests(struct queue_pair *pair, enum ibv_wc_status status)
 {
-    station_lock(home);
-    bool first = pair->endpoint->state != IBV_QPS_ERR;
-    pair->endpoint->state = IBV_QPS_ERR;
-    station_unlock(home);
     drop_requests(pair);
     for (; pair->retired != pair->posted; status = IBV_WC_WR_FLUSH_ERR) {
         uint64_t id = request_at(pair, pair->retired++)->id;
@@ -138,6 +134,16 @@ void wire_fail(struct queue_pair *pair, enum ibv_wc_status status)
         entry.slots_returned = pair->retired;
         completion_push_home(pair->verbs.send_cq, entry);
     }
+}
+
+void wire_fail(struct queue_pair *pair, enum ibv_wc_status status)
+{
+    station_lock(home);
+    bool first = pair->endpoint->state != IBV_QPS_ERR;
+    pair->endpoint->state = IBV_QPS_ERR;
+    station_unlock(home);
+    pair->sends_halted = false;
+    wire_fail_requests(pair, status);
     if (first)
         receives_flush(pair);
 }
@@ -315,7 +321,9 @@ static bool issue_next(struct queue_pair *pair)
     if (!is_due(request->due) || (held && pair->reads_in_flight > 0))
         return false;
     if (request->doomed) {
-        wire_fail(pair, IBV_WC_GENERAL_ERR);
+        /* InfiniBand halts only the sends of a datagram pair; Soft-RoCE stops it whole. */
+        pair->sends_halted = pair->verbs.qp_type == IBV_QPT_UD && !settings.profile.ethernet;
+        (pair->sends_halted ? wire_fail_requests : wire_fail)(pair, IBV_WC_GENERAL_ERR);
         return false;
     }
     if (!(is_read(request) ? issue_read(pair, request) : issue_write_or_send(pair, request)))
