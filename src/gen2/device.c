@@ -10,6 +10,7 @@
 enum {
     QUEUE_DEPTH = 127, /* drivers add one, then round up to a power of two */
     HOP_LIMIT = 64,
+    SOFT_ROCE_VENDOR = 0xffffff,
 };
 
 struct ch3rma_device ch3rma_device;
@@ -92,6 +93,8 @@ static ch3rma_status read_limits(void)
     device->max_message = port.max_msg_sz;
     device->needs_global_route =
         port.link_layer == IBV_LINK_LAYER_ETHERNET || (port.flags & IBV_QPF_GRH_REQUIRED) != 0;
+    /* When Soft-RoCE sends a fenced request again, it also awaits the READs that came after it. */
+    device->fences_stall = device->limits.vendor_id == SOFT_ROCE_VENDOR;
     device->queue_depth = ch3rma_at_most(QUEUE_DEPTH, (uint64_t)device->limits.max_qp_wr);
     device->queue_depth = ch3rma_at_most(device->queue_depth, (uint64_t)device->limits.max_cqe);
     return CH3RMA_OK;

@@ -21,6 +21,7 @@ struct ch3rma_device {
     struct ibv_device_attr limits;
     enum ibv_mtu mtu;
     bool needs_global_route;
+    bool fences_stall; /* so a signal must not be posted until the READs before it are done */
     uint32_t max_message;
     uint32_t queue_depth;
     uint32_t inline_bytes;

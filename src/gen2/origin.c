@@ -93,10 +93,10 @@ static ch3rma_status await_room(struct ch3rma_connection *connection)
     return ch3rma_net_health(connection);
 }
 
-static ch3rma_status await_slot(struct ch3rma_connection *connection)
+static ch3rma_status await_slot(struct ch3rma_connection *connection, enum ch3rma_work_order order)
 {
     ch3rma_status status = CH3RMA_OK;
-    while (status == CH3RMA_OK && !ch3rma_queue_has_room(&connection->queue))
+    while (status == CH3RMA_OK && !ch3rma_queue_admits(&connection->queue, order))
         status = await_room(connection);
     return status;
 }
@@ -104,7 +104,7 @@ static ch3rma_status await_slot(struct ch3rma_connection *connection)
 ch3rma_status ch3rma_origin_post(struct ch3rma_connection *connection,
                                  const struct ch3rma_work *work)
 {
-    const ch3rma_status status = await_slot(connection);
+    const ch3rma_status status = await_slot(connection, work->order);
     if (status == CH3RMA_OK)
         ch3rma_queue_add(&connection->queue, work);
     return status;
@@ -134,7 +134,7 @@ static ch3rma_status move_in_place(struct ch3rma_connection *connection, struct 
 {
     piece.local_key = ch3rma_pin_local_key(loan->pin);
     while (bytes > 0) {
-        const ch3rma_status status = await_slot(connection);
+        const ch3rma_status status = await_slot(connection, piece.order);
         if (status != CH3RMA_OK) {
             ch3rma_pool_take_back(&ch3rma_origin_sender.pool, loan);
             return status;

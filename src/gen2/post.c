@@ -50,9 +50,8 @@ static bool goes_inline(const struct ch3rma_work *work)
 
 static unsigned flags_for(const struct ch3rma_queue *queue, const struct ch3rma_work *work)
 {
-    const bool might_overtake =
-        work->order == CH3RMA_ORDER_SIGNAL && queue->last_read > queue->retired;
-    return (goes_inline(work) ? IBV_SEND_INLINE : 0U) | (might_overtake ? IBV_SEND_FENCE : 0U);
+    return (goes_inline(work) ? IBV_SEND_INLINE : 0U) |
+           (ch3rma_queue_needs_fence(queue, work->order) ? IBV_SEND_FENCE : 0U);
 }
 
 void ch3rma_queue_add(struct ch3rma_queue *queue, const struct ch3rma_work *work)
@@ -130,7 +129,7 @@ size_t ch3rma_queue_copy_out(struct ch3rma_queue *queue, struct ch3rma_net_place
         ch3rma_count(&sender->counts.inline_bytes, bytes);
         return bytes;
     }
-    if (!ch3rma_queue_has_room(queue))
+    if (!ch3rma_queue_admits(queue, order))
         return 0;
     struct ch3rma_work work = {.opcode = IBV_WR_RDMA_WRITE,
                                .order = order,
@@ -155,7 +154,7 @@ size_t ch3rma_queue_copy_in(struct ch3rma_queue *queue, void *to, struct ch3rma_
                             size_t bytes)
 {
     const uint32_t piece = piece_of(queue, bytes);
-    struct ch3rma_loan *loan = ch3rma_queue_has_room(queue) ? borrow(queue, piece) : NULL;
+    struct ch3rma_loan *loan = ch3rma_queue_admits(queue, CH3RMA_ORDER_DATA) ? borrow(queue, piece) : NULL;
     if (loan == NULL)
         return 0;
     loan->copy_to = to;

@@ -94,12 +94,20 @@ struct ch3rma_work {
     struct ch3rma_loan *loan; /* goes back to the pool on completion */
 };
 
-static inline bool ch3rma_queue_has_room(const struct ch3rma_queue *queue)
+static inline bool ch3rma_queue_needs_fence(const struct ch3rma_queue *queue,
+                                            enum ch3rma_work_order order)
 {
-    return queue->failure == NULL && queue->added - queue->retired < ch3rma_device.queue_depth;
+    return order == CH3RMA_ORDER_SIGNAL && queue->last_read > queue->retired;
 }
 
-/* The one way to post. The queue must have room. */
+static inline bool ch3rma_queue_admits(const struct ch3rma_queue *queue,
+                                       enum ch3rma_work_order order)
+{
+    return queue->failure == NULL && queue->added - queue->retired < ch3rma_device.queue_depth &&
+           !(ch3rma_queue_needs_fence(queue, order) && ch3rma_device.fences_stall);
+}
+
+/* The one way to post. The queue must admit the work. */
 void ch3rma_queue_add(struct ch3rma_queue *queue, const struct ch3rma_work *work);
 
 /* Each moves as many of the bytes as one request can, inline or through the pool, and returns how

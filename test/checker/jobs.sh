@@ -10,7 +10,7 @@ setups=(
     '2 tight'
     '3 roomy --threads'
     '3 tight CH3RMA_CMA=no CH3RMA_USERFAULTFD=no'
-    '2 roomy CH3RMA_REPORT=report.json'
+    '2 roomy CH3RMA_REPORT=report.json STRICT_NIC_DEVICE=soft-roce'
     '4 tight --threads'
     '3 roomy CH3RMA_PIN_LIMIT=4M'
 )

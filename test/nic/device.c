@@ -177,6 +177,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attrib
     *attributes = (struct ibv_device_attr){
         .fw_ver = "1",
         .node_guid = ibv_get_device_guid(context->device),
+        .vendor_id = settings.device == DEVICE_SOFT_ROCE ? 0xffffff : 0,
         .max_mr_size = UINT64_MAX,
         .page_size_cap = PAGE_BYTES,
         .max_qp = ENDPOINT_SLOTS,

@@ -53,6 +53,8 @@ static void require_valid(const struct queue_pair *pair, const struct request *r
             pair->capacity.max_send_sge);
     REQUIRE(!(request->flags & IBV_SEND_INLINE) || request->bytes <= pair->capacity.max_inline_data,
             "%u bytes are inline, of %u", request->bytes, pair->capacity.max_inline_data);
+    REQUIRE(!(request->flags & IBV_SEND_FENCE) || settings.device != DEVICE_SOFT_ROCE,
+            "a fenced request can stop Soft-RoCE for ever");
     if (!is_read(request))
         return;
     REQUIRE(!(request->flags & IBV_SEND_INLINE), "a READ is inline");

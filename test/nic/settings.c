@@ -60,12 +60,12 @@ static struct profile chosen_profile(void)
 
 static enum device_kind chosen_device(void)
 {
-    static const char *const names[] = {"working", "absent", "no-rc", "port-down"};
+    static const char *const names[] = {"working", "absent", "no-rc", "port-down", "soft-roce"};
     const char *name = text_of("STRICT_NIC_DEVICE");
     for (size_t i = 0; i < sizeof names / sizeof *names; i++)
         if (name == NULL || strcmp(name, names[i]) == 0)
             return (enum device_kind)i;
-    give_up("STRICT_NIC_DEVICE: '%s' is not working, absent, no-rc or port-down", name);
+    give_up("STRICT_NIC_DEVICE: '%s' is not working, absent, no-rc, port-down or soft-roce", name);
 }
 
 static uint64_t kernel_memlock_bytes(void)
