@@ -3,6 +3,7 @@
 
 #include "agent/agent.h"
 #include "util/pace.h"
+#include "util/stall.h"
 
 #include <stdio.h>
 
@@ -104,10 +105,14 @@ ch3rma_status ch3rma_link_open_frame(struct ch3rma_link *link, const struct ch3r
     if (status == CH3RMA_OK && (link->ring == NULL || link->broken))
         status = ch3rma_link_prepare(link);
     struct ch3rma_outgoing *outgoing = &link->outgoing[link->published % CH3RMA_RING_SLOTS];
+    struct ch3rma_stall stall = {0};
     for (uint64_t round = 0; status == CH3RMA_OK && !place(link, outgoing); round++) {
         ch3rma_links_progress(round >= CH3RMA_EAGER_ROUNDS);
         ch3rma_agent_poll(false);
         ch3rma_pace(round);
+        if (round >= CH3RMA_EAGER_ROUNDS && ch3rma_stall_is_due(&stall))
+            ch3rma_stall_tell(&stall, "answers, before it can send more to MPI_COMM_WORLD rank %d",
+                              link->job_rank);
         status = ch3rma_link_health(link);
     }
     if (status != CH3RMA_OK)

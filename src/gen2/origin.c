@@ -84,12 +84,27 @@ bool ch3rma_net_poll(void)
     return ch3rma_sender_reap(&ch3rma_origin_sender);
 }
 
+static void watch_for_stall(struct ch3rma_connection *connection)
+{
+    if (connection->stalled_at != connection->queue.added)
+        connection->stall = (struct ch3rma_stall){0};
+    connection->stalled_at = connection->queue.added;
+    if (!ch3rma_stall_is_due(&connection->stall))
+        return;
+    char gid[CH3RMA_GID_TEXT_BYTES];
+    ch3rma_gid_text(connection->peer.gid, gid);
+    ch3rma_stall_tell(&connection->stall, "%s, before it can send more to the peer at %s",
+                      ch3rma_device.port.device, gid);
+}
+
 /* One round of a wait for a slot or a loan. */
 static ch3rma_status await_room(struct ch3rma_connection *connection)
 {
     ch3rma_sender_ring(&ch3rma_origin_sender);
-    if (!ch3rma_net_poll() && connection->queue.failure == NULL)
+    if (!ch3rma_net_poll() && connection->queue.failure == NULL) {
+        watch_for_stall(connection);
         idle_hook();
+    }
     return ch3rma_net_health(connection);
 }
 

@@ -3,6 +3,7 @@
 #define CH3RMA_GEN2_ORIGIN_H
 
 #include "gen2/queue.h"
+#include "util/stall.h"
 
 /* Work requests are named by their count on the queue; 0 is "none". */
 struct ch3rma_connection {
@@ -12,6 +13,8 @@ struct ch3rma_connection {
     uint64_t last_write;
     uint64_t last_read;     /* read-backs too: each READ makes the WRITEs before it visible */
     uint64_t last_user_use; /* of a caller's buffer */
+    struct ch3rma_stall stall;
+    uint64_t stalled_at; /* how many requests had been added when that wait for room began */
 };
 
 extern struct ch3rma_sender ch3rma_origin_sender;

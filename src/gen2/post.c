@@ -154,7 +154,8 @@ size_t ch3rma_queue_copy_in(struct ch3rma_queue *queue, void *to, struct ch3rma_
                             size_t bytes)
 {
     const uint32_t piece = piece_of(queue, bytes);
-    struct ch3rma_loan *loan = ch3rma_queue_admits(queue, CH3RMA_ORDER_DATA) ? borrow(queue, piece) : NULL;
+    struct ch3rma_loan *loan =
+        ch3rma_queue_admits(queue, CH3RMA_ORDER_DATA) ? borrow(queue, piece) : NULL;
     if (loan == NULL)
         return 0;
     loan->copy_to = to;

@@ -17,7 +17,13 @@ struct profile {
     uint32_t mischief_percent, loss_percent;
 };
 
-enum device_kind { DEVICE_WORKING, DEVICE_ABSENT, DEVICE_WITHOUT_RC, DEVICE_PORT_DOWN, DEVICE_SOFT_ROCE };
+enum device_kind {
+    DEVICE_WORKING,
+    DEVICE_ABSENT,
+    DEVICE_WITHOUT_RC,
+    DEVICE_PORT_DOWN,
+    DEVICE_SOFT_ROCE
+};
 
 struct settings {
     struct profile profile;
