@@ -145,11 +145,12 @@ static void deliver_requests(void)
     }
 }
 
+/* The peer may pass a hop at any moment, so looking beyond one that is not due would reorder. */
 static int deliver_completions(const struct ibv_cq *queue, int most, struct ibv_wc *completions)
 {
     int count = 0;
-    for (struct traveller **place = &homebound; *place != NULL && count < most;) {
-        if ((*place)->queue == queue && is_due(*place)) {
+    for (struct traveller **place = &homebound; *place != NULL && is_due(*place) && count < most;) {
+        if ((*place)->queue == queue) {
             completions[count++] = (*place)->completion;
             arrive(place);
         } else {
