@@ -10,9 +10,15 @@ if [[ -x $MPI_PREFIX/bin/mpif77 ]]; then
 fi
 
 compile_mpich_tests() {
-    local folder
-    "$MPICH_TESTS/configure" --with-mpi="$MPI_PREFIX" "$mpich_fortran" --disable-cxx --enable-threads \
-        --disable-dependency-tracking --disable-shared CFLAGS=-O1 FFLAGS='-O1 -w -fallow-argument-mismatch' || return
+    local folder source=$MPICH_TESTS
+    # A host built in its own tree has configured that folder, so it cannot be built from elsewhere.
+    if [[ -e $source/config.status ]]; then
+        cp -a "$source/." . && find . \( -name '*.o' -o -name '*.lo' \) -delete || return
+        source=.
+    fi
+    "$source/configure" --with-mpi="$MPI_PREFIX" "$mpich_fortran" --disable-cxx --enable-threads \
+        --disable-maintainer-mode --disable-dependency-tracking --disable-shared \
+        CFLAGS=-O1 FFLAGS='-O1 -w -fallow-argument-mismatch' || return
     for folder in dtpools util "${MPICH_FOLDERS[@]}"; do
         [[ ! -d $folder ]] || make -j"$JOBS" -C "$folder" || return
     done
