@@ -8,15 +8,19 @@
 #include <stdio.h>
 #include <unistd.h>
 
-bool ch3rma_stall_is_due(struct ch3rma_stall *stall)
+bool ch3rma_stall_is_due_at(struct ch3rma_stall *stall, uint64_t now)
 {
     if (ch3rma_settings.stall_after == 0 || stall->told)
         return false;
-    const uint64_t now = ch3rma_now();
     if (stall->began == 0)
         stall->began = now;
     stall->told = now - stall->began >= ch3rma_settings.stall_after;
     return stall->told;
+}
+
+bool ch3rma_stall_is_due(struct ch3rma_stall *stall)
+{
+    return ch3rma_settings.stall_after != 0 && ch3rma_stall_is_due_at(stall, ch3rma_now());
 }
 
 void ch3rma_stall_tell(const struct ch3rma_stall *stall, const char *format, ...)

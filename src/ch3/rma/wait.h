@@ -3,6 +3,7 @@
 #define CH3RMA_RMA_WAIT_H
 
 #include "ch3/rma/window.h"
+#include "util/stall.h"
 
 /* Set the first members, and leave the rest zero. */
 struct ch3rma_wait {
@@ -17,11 +18,10 @@ struct ch3rma_wait {
     uint8_t lock_flags; /* of the request for a remote lock */
 
     uint64_t round;
-    uint64_t began;
+    struct ch3rma_stall stall;
     uint64_t last_round;
     uint64_t next_life_check;
     uint64_t lock_state; /* at the last check */
-    bool told;
     ch3rma_status failure;
 };
 

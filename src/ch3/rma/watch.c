@@ -3,7 +3,6 @@
 
 #include "util/clock.h"
 #include "util/pace.h"
-#include "util/settings.h"
 
 static const uint64_t LIFE_CHECK_EVERY = 500 * CH3RMA_MILLISECOND;
 
@@ -80,18 +79,15 @@ static ch3rma_status check_lives(struct ch3rma_wait *wait, uint64_t now)
 void ch3rma_wait_watch(struct ch3rma_wait *wait)
 {
     const uint64_t now = ch3rma_now();
-    if (wait->began == 0) {
-        wait->began = wait->last_round = now;
+    if (wait->last_round == 0) {
+        wait->last_round = now;
         wait->next_life_check = now + CH3RMA_SECOND;
     }
     if (wait->window->tally != NULL)
         wait->window->tally->waited[wait->kind] += now - wait->last_round;
     wait->last_round = now;
-    const uint64_t stall_after = ch3rma_settings.stall_after;
-    if (stall_after != 0 && !wait->told && now - wait->began >= stall_after) {
-        wait->told = true;
-        tell_of_stall(wait, now - wait->began);
-    }
+    if (ch3rma_stall_is_due_at(&wait->stall, now))
+        tell_of_stall(wait, now - wait->stall.began);
     if (now >= wait->next_life_check) {
         wait->next_life_check = now + LIFE_CHECK_EVERY;
         wait->failure = check_lives(wait, now);
