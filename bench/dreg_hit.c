@@ -4,7 +4,7 @@
 #include "dreg/span.h"
 #include "unit/seeded.h"
 #include "util/clock.h"
-#include "util/settings.h"
+#include "config/settings.h"
 
 #include <math.h>
 #include <signal.h>

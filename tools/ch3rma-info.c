@@ -1,10 +1,10 @@
 /* Says what a rank that started here, in this environment, would find. */
 #include "dreg/dreg.h"
 #include "gen2/port.h"
-#include "util/figure.h"
+#include "util/format.h"
 #include "util/json.h"
 #include "util/numa.h"
-#include "util/settings_table.h"
+#include "config/settings_table.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -82,7 +82,7 @@ static void examine_memory(struct findings *findings)
                     "seccomp profile. Until then, registrations are not cached.");
     if (ch3rma_settings.pin_limit == 0 && ch3rma_dreg_limit() < AMPLE_PIN_BYTES) {
         ch3rma_explain("a rank may pin only %s, so larger windows go without RDMA",
-                       ch3rma_size_figure(ch3rma_dreg_limit()).text);
+                       ch3rma_format_size(ch3rma_dreg_limit()).text);
         add_problem(findings, ch3rma_explanation(),
                     "Raise ulimit -l: memlock in /etc/security/limits.conf, or LimitMEMLOCK for "
                     "the batch system's daemon.");
@@ -168,8 +168,8 @@ static void print_text(const struct findings *findings)
     print_numa();
     const bool exempt = ch3rma_settings.pin_limit == 0 && ch3rma_dreg_limit() > findings->memlock;
     printf("Memlock limit: %s%s; a rank pins at most %s\n",
-           findings->memlock == UINT64_MAX ? "none" : ch3rma_size_figure(findings->memlock).text,
-           exempt ? " (lifted by CAP_IPC_LOCK)" : "", ch3rma_size_figure(ch3rma_dreg_limit()).text);
+           findings->memlock == UINT64_MAX ? "none" : ch3rma_format_size(findings->memlock).text,
+           exempt ? " (lifted by CAP_IPC_LOCK)" : "", ch3rma_format_size(ch3rma_dreg_limit()).text);
     printf("userfaultfd: %s\n", findings->userfaultfd ? "allowed" : "not available");
     printf("Cross-memory attach (CMA): %s\n", findings->cma ? "allowed" : "not available");
     puts("\nSettings:");

@@ -40,9 +40,9 @@ static int serve_ring(struct ch3rma_ring *ring)
     if (!ch3rma_ring_begin_serving(ring))
         return frames;
     for (; frames < FRAMES_PER_VISIT && ch3rma_ring_has_frame(ring); frames++) {
-        struct ch3rma_frame frame;
+        struct ch3rma_am frame;
         const bool inside = ch3rma_ring_front(ring, &frame);
-        ch3rma_ring_answer(ring, inside ? ch3rma_apply(&frame) : CH3RMA_VERDICT_MALFORMED);
+        ch3rma_ring_answer(ring, inside ? ch3rma_apply(&frame) : CH3RMA_AM_MALFORMED);
     }
     ch3rma_ring_end_serving(ring);
     return frames;

@@ -2,9 +2,9 @@
 #ifndef CH3RMA_AGENT_APPLY_H
 #define CH3RMA_AGENT_APPLY_H
 
-#include "util/frame.h"
+#include "util/am.h"
 
 /* With the agent's lock held. */
-ch3rma_frame_handler ch3rma_apply;
+ch3rma_am_handler ch3rma_apply;
 
 #endif

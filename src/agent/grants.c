@@ -41,35 +41,35 @@ static bool enqueue(const struct waiter *newcomer)
     return *last != NULL;
 }
 
-enum ch3rma_verdict ch3rma_grants_lock(const struct ch3rma_exposure *exposure, uint32_t origin,
+enum ch3rma_am_status ch3rma_grants_lock(const struct ch3rma_exposure *exposure, uint32_t origin,
                                        const struct ch3rma_request *request,
                                        struct ch3rma_return_path path)
 {
     const uint64_t now = ch3rma_now();
     struct waiter waiter = {
         .exposure = exposure, .attempt = attempt_for(exposure, origin, request), .path = path};
-    waiter.attempt.since = now - ch3rma_smaller(request->address, now - 1);
+    waiter.attempt.since = now - ch3rma_min(request->address, now - 1);
     waiter.attempt.deadline = now + request->length * CH3RMA_MICROSECOND;
     const enum ch3rma_lock_outcome outcome = ch3rma_lock_step(&waiter.attempt, now);
     if (outcome == CH3RMA_LOCK_GRANTED)
-        return CH3RMA_VERDICT_DONE;
+        return CH3RMA_AM_DONE;
     if (outcome == CH3RMA_LOCK_WAITING && path.connection != NULL && enqueue(&waiter))
-        return CH3RMA_VERDICT_NONE;
+        return CH3RMA_AM_PENDING;
     ch3rma_lock_abandon(&waiter.attempt);
-    return CH3RMA_VERDICT_REFUSED;
+    return CH3RMA_AM_REFUSED;
 }
 
-enum ch3rma_verdict ch3rma_grants_unlock(const struct ch3rma_exposure *exposure, uint32_t origin,
+enum ch3rma_am_status ch3rma_grants_unlock(const struct ch3rma_exposure *exposure, uint32_t origin,
                                          const struct ch3rma_request *request)
 {
     const struct ch3rma_lock_attempt held = attempt_for(exposure, origin, request);
     for (uint32_t k = 0; k < held.count; k++)
         if (atomic_load(&held.locks[k]->state) < held.share)
-            return CH3RMA_VERDICT_MALFORMED;
+            return CH3RMA_AM_MALFORMED;
     ch3rma_lockwords_release(held.locks, held.count, held.share);
     /* Before this origin's next frame can take the lock again. */
     (void)ch3rma_grants_advance();
-    return CH3RMA_VERDICT_DONE;
+    return CH3RMA_AM_DONE;
 }
 
 uint64_t ch3rma_grants_obstacle(const struct ch3rma_exposure *exposure,
@@ -82,11 +82,11 @@ uint64_t ch3rma_grants_obstacle(const struct ch3rma_exposure *exposure,
     return state;
 }
 
-static void dismiss(struct waiter **place, enum ch3rma_verdict verdict)
+static void dismiss(struct waiter **place, enum ch3rma_am_status verdict)
 {
     struct waiter *waiter = *place;
     *place = waiter->next;
-    ch3rma_net_answer_late(waiter->path, verdict);
+    ch3rma_net_notify(waiter->path, verdict);
     free(waiter);
 }
 
@@ -100,14 +100,14 @@ uint64_t ch3rma_grants_advance(void)
         struct ch3rma_lock_attempt *attempt = &(*place)->attempt;
         const enum ch3rma_lock_outcome outcome = ch3rma_lock_step(attempt, now);
         if (outcome == CH3RMA_LOCK_WAITING) {
-            retry = ch3rma_smaller(retry, (now - attempt->since) / RETRY_FRACTION);
+            retry = ch3rma_min(retry, (now - attempt->since) / RETRY_FRACTION);
             place = &(*place)->next;
         } else {
             dismiss(place,
-                    outcome == CH3RMA_LOCK_GRANTED ? CH3RMA_VERDICT_DONE : CH3RMA_VERDICT_REFUSED);
+                    outcome == CH3RMA_LOCK_GRANTED ? CH3RMA_AM_DONE : CH3RMA_AM_REFUSED);
         }
     }
-    return waiters == NULL ? 0 : ch3rma_larger(retry, SOONEST_RETRY);
+    return waiters == NULL ? 0 : ch3rma_max(retry, SOONEST_RETRY);
 }
 
 void ch3rma_grants_cancel(const struct ch3rma_exposure *exposure)
@@ -115,7 +115,7 @@ void ch3rma_grants_cancel(const struct ch3rma_exposure *exposure)
     for (struct waiter **place = &waiters; *place != NULL;) {
         if ((*place)->exposure == exposure) {
             ch3rma_lock_abandon(&(*place)->attempt);
-            dismiss(place, CH3RMA_VERDICT_REFUSED);
+            dismiss(place, CH3RMA_AM_REFUSED);
         } else {
             place = &(*place)->next;
         }

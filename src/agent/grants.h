@@ -4,12 +4,12 @@
 #define CH3RMA_AGENT_GRANTS_H
 
 #include "agent/exposure.h"
-#include "util/frame.h"
+#include "util/am.h"
 
-enum ch3rma_verdict ch3rma_grants_lock(const struct ch3rma_exposure *exposure, uint32_t origin,
+enum ch3rma_am_status ch3rma_grants_lock(const struct ch3rma_exposure *exposure, uint32_t origin,
                                        const struct ch3rma_request *request,
                                        struct ch3rma_return_path path);
-enum ch3rma_verdict ch3rma_grants_unlock(const struct ch3rma_exposure *exposure, uint32_t origin,
+enum ch3rma_am_status ch3rma_grants_unlock(const struct ch3rma_exposure *exposure, uint32_t origin,
                                          const struct ch3rma_request *request);
 
 /* The state of the lock; of several, that of one which is held exclusively if any is. */

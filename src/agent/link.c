@@ -32,7 +32,7 @@ ch3rma_status ch3rma_link_break(struct ch3rma_link *link)
     const bool returns_buffers = link->remote && ch3rma_net_health(link->connection) != CH3RMA_OK;
     for (; link->retired != link->published; link->retired++)
         if (returns_buffers)
-            ch3rma_net_frame_return(link->outgoing[link->retired % CH3RMA_RING_SLOTS].buffer);
+            ch3rma_net_am_put(link->outgoing[link->retired % CH3RMA_RING_SLOTS].buffer);
     ch3rma_sinks_drop(&link->sinks);
     return ch3rma_link_health(link);
 }
@@ -42,7 +42,7 @@ ch3rma_status ch3rma_link_publish(struct ch3rma_link *link)
     struct ch3rma_outgoing *outgoing = link->open;
     if (outgoing == NULL)
         return CH3RMA_OK;
-    struct ch3rma_frame *frame = &outgoing->frame;
+    struct ch3rma_am *frame = &outgoing->frame;
     const uint64_t number = link->published++;
     link->open = NULL;
     link->last_request = NULL;
@@ -50,11 +50,11 @@ ch3rma_status ch3rma_link_publish(struct ch3rma_link *link)
         link->fetching_until = link->published;
     if (link->remote)
         return ch3rma_link_checked(link,
-                                   ch3rma_net_frame_send(link->connection, outgoing->buffer,
-                                                         frame->request_bytes, frame->reply_bytes));
+                                   ch3rma_net_am_send(link->connection, outgoing->buffer,
+                                                         frame->command_bytes, frame->reply_bytes));
     ch3rma_ring_publish(link->ring, number, frame);
     /* One that went into its slot keeps a line too, so that every frame marks its place. */
-    link->data_head += ch3rma_ring_reply_offset(frame->request_bytes) +
+    link->data_head += ch3rma_ring_reply_offset(frame->command_bytes) +
                        (uint32_t)ch3rma_round_up(frame->reply_bytes, CH3RMA_CACHE_LINE);
     return CH3RMA_OK;
 }
@@ -64,7 +64,7 @@ static bool place_in_ring(struct ch3rma_link *link, struct ch3rma_outgoing *outg
 {
     const uint64_t waiting = link->published - link->retired;
     link->frame_limit = waiting == 0 ? SHORTEST_RING_FRAME
-                                     : (uint32_t)ch3rma_smaller(2 * (uint64_t)link->frame_limit,
+                                     : (uint32_t)ch3rma_min(2 * (uint64_t)link->frame_limit,
                                                                 LONGEST_RING_FRAME);
     const uint32_t needed = 2 * link->frame_limit;
     if (waiting == 0) {
@@ -77,18 +77,18 @@ static bool place_in_ring(struct ch3rma_link *link, struct ch3rma_outgoing *outg
             return false;
     }
     outgoing->data_start = link->data_head;
-    outgoing->frame.requests = link->ring->data + link->data_head;
+    outgoing->frame.commands = link->ring->data + link->data_head;
     return true;
 }
 
 static bool place_in_pool(struct ch3rma_link *link, struct ch3rma_outgoing *outgoing)
 {
-    outgoing->buffer = ch3rma_net_frame_take();
+    outgoing->buffer = ch3rma_net_am_get();
     if (outgoing->buffer == NULL)
         return false;
-    outgoing->frame.requests = outgoing->buffer->requests;
+    outgoing->frame.commands = outgoing->buffer->commands;
     outgoing->frame.reply = outgoing->buffer->reply;
-    link->frame_limit = CH3RMA_NET_FRAME_BYTES;
+    link->frame_limit = CH3RMA_NET_AM_BYTES;
     return true;
 }
 
@@ -120,9 +120,9 @@ ch3rma_status ch3rma_link_open_frame(struct ch3rma_link *link, const struct ch3r
     outgoing->to = *to;
     outgoing->needs_agent = false;
     outgoing->verdict = NULL;
-    outgoing->frame.request_bytes = sizeof to->header;
+    outgoing->frame.command_bytes = sizeof to->header;
     outgoing->frame.reply_bytes = 0;
-    memcpy(outgoing->frame.requests, &to->header, sizeof to->header);
+    memcpy(outgoing->frame.commands, &to->header, sizeof to->header);
     link->open = outgoing;
     if (!link->busy)
         ch3rma_link_enlist(link, false);

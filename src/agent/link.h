@@ -30,12 +30,12 @@ struct ch3rma_addressee {
 };
 
 struct ch3rma_outgoing {
-    struct ch3rma_frame frame;
+    struct ch3rma_am frame;
     struct ch3rma_addressee to;
-    struct ch3rma_net_frame *buffer; /* between nodes */
+    struct ch3rma_net_am *buffer; /* between nodes */
     uint32_t data_start;             /* in a ring */
     bool needs_agent;                /* false while the origin could stand in for it */
-    enum ch3rma_verdict *verdict;    /* or NULL */
+    enum ch3rma_am_status *verdict;    /* or NULL */
 };
 
 enum ch3rma_cma_state { CH3RMA_CMA_UNTRIED, CH3RMA_CMA_WORKS, CH3RMA_CMA_DENIED };
@@ -122,7 +122,7 @@ static inline ch3rma_status ch3rma_link_make_room(struct ch3rma_link *link,
 {
     const struct ch3rma_outgoing *open = link->open;
     if (open != NULL && open->to.fault == to->fault &&
-        open->frame.request_bytes + request_bytes <= link->frame_limit &&
+        open->frame.command_bytes + request_bytes <= link->frame_limit &&
         open->frame.reply_bytes + reply_bytes <= link->frame_limit)
         return CH3RMA_OK;
     return ch3rma_link_open_frame(link, to);
@@ -132,8 +132,8 @@ static inline ch3rma_status ch3rma_link_make_room(struct ch3rma_link *link,
 static inline char *ch3rma_link_append(struct ch3rma_link *link, struct ch3rma_request request,
                                        const struct ch3rma_stride *blocks)
 {
-    struct ch3rma_frame *frame = &link->open->frame;
-    char *at = frame->requests + frame->request_bytes;
+    struct ch3rma_am *frame = &link->open->frame;
+    char *at = frame->commands + frame->command_bytes;
     char *operands = at + sizeof request;
     uint64_t bytes = request.length;
     if (blocks != NULL) {
@@ -144,7 +144,7 @@ static inline char *ch3rma_link_append(struct ch3rma_link *link, struct ch3rma_r
     }
     link->last_request = (void *)at;
     *link->last_request = request;
-    frame->request_bytes +=
+    frame->command_bytes +=
         (uint32_t)(operands - at) + ch3rma_padded(ch3rma_operand_bytes(&request, bytes));
     frame->reply_bytes += ch3rma_padded(ch3rma_fetched_bytes(&request, bytes));
     return operands;
@@ -159,7 +159,7 @@ static inline struct ch3rma_request *ch3rma_link_adjacent_put(const struct ch3rm
     const bool adjacent =
         last != NULL && last->address + last->length == address &&
         last->kind == CH3RMA_REQUEST_PUT && last->flags == 0 && link->open->to.fault == fault &&
-        link->open->frame.request_bytes + ch3rma_padded(bytes) <= link->frame_limit;
+        link->open->frame.command_bytes + ch3rma_padded(bytes) <= link->frame_limit;
     return adjacent ? last : NULL;
 }
 
@@ -169,7 +169,7 @@ static inline char *ch3rma_link_lengthen_put(struct ch3rma_link *link, uint32_t 
     struct ch3rma_request *last = link->last_request;
     const uint32_t before = last->length;
     last->length += bytes;
-    link->open->frame.request_bytes += ch3rma_padded(last->length) - ch3rma_padded(before);
+    link->open->frame.command_bytes += ch3rma_padded(last->length) - ch3rma_padded(before);
     return (char *)(last + 1) + before;
 }
 

@@ -84,18 +84,18 @@ static void note_fault(const struct ch3rma_addressee *to, const struct ch3rma_de
 
 /* The frame itself says how its reply divides. */
 static void deliver(struct ch3rma_link *link, const struct ch3rma_outgoing *outgoing,
-                    enum ch3rma_verdict verdict)
+                    enum ch3rma_am_status verdict)
 {
-    const struct ch3rma_frame *frame = &outgoing->frame;
-    if (verdict == CH3RMA_VERDICT_DONE &&
+    const struct ch3rma_am *frame = &outgoing->frame;
+    if (verdict == CH3RMA_AM_DONE &&
         ch3rma_sinks_take_reply(&link->sinks, frame->reply, frame->reply_bytes))
         return;
-    const bool refused = verdict == CH3RMA_VERDICT_REFUSED;
-    const char *end = frame->requests + frame->request_bytes;
+    const bool refused = verdict == CH3RMA_AM_REFUSED;
+    const char *end = frame->commands + frame->command_bytes;
     const char *reply = frame->reply;
     struct ch3rma_decoded decoded;
     ch3rma_prefetch(reply, frame->reply_bytes);
-    for (char *at = frame->requests + sizeof outgoing->to.header; ch3rma_decode(at, end, &decoded);
+    for (char *at = frame->commands + sizeof outgoing->to.header; ch3rma_decode(at, end, &decoded);
          at = decoded.next) {
         const bool failed = (decoded.request.flags & CH3RMA_REQUEST_FAILED) != 0;
         if (failed)
@@ -110,21 +110,21 @@ static void deliver(struct ch3rma_link *link, const struct ch3rma_outgoing *outg
 static bool retire_oldest(struct ch3rma_link *link)
 {
     const struct ch3rma_outgoing *outgoing = &link->outgoing[link->retired % CH3RMA_RING_SLOTS];
-    const enum ch3rma_verdict verdict = link->remote
-                                            ? ch3rma_net_frame_verdict(outgoing->buffer)
+    const enum ch3rma_am_status verdict = link->remote
+                                            ? ch3rma_net_am_status(outgoing->buffer)
                                             : ch3rma_ring_verdict(link->ring, link->retired);
-    if (verdict == CH3RMA_VERDICT_NONE)
+    if (verdict == CH3RMA_AM_PENDING)
         return false;
-    if (verdict < CH3RMA_VERDICT_MALFORMED &&
-        (outgoing->frame.reply_bytes != 0 || verdict == CH3RMA_VERDICT_FAULT))
+    if (verdict < CH3RMA_AM_MALFORMED &&
+        (outgoing->frame.reply_bytes != 0 || verdict == CH3RMA_AM_FAULT))
         deliver(link, outgoing, verdict);
     if (outgoing->verdict != NULL)
         *outgoing->verdict = verdict;
     if (link->remote)
-        ch3rma_net_frame_return(outgoing->buffer);
+        ch3rma_net_am_put(outgoing->buffer);
     link->retired++;
     link->silent_since = 0;
-    if (verdict >= CH3RMA_VERDICT_MALFORMED) {
+    if (verdict >= CH3RMA_AM_MALFORMED) {
         ch3rma_explain("its agent could not apply a request");
         (void)ch3rma_link_break(link);
     }
@@ -139,7 +139,7 @@ static ch3rma_status probe_both_ways(struct ch3rma_link *link)
     if (status != CH3RMA_OK)
         return status;
     ch3rma_agent_lock();
-    status = ch3rma_net_probe_caller(&link->address);
+    status = ch3rma_net_probe_incoming(&link->address);
     ch3rma_agent_unlock();
     return status;
 }
@@ -172,7 +172,7 @@ static void nudge_neighbour(struct ch3rma_link *link, uint64_t now)
         link->next_nudge = now + SILENCE;
     } else if (!ch3rma_stand_in(link) && silence >= FIRST_WAKE) {
         ch3rma_doorbell_ring(link->segment.porch);
-        link->next_nudge = now + ch3rma_larger(NEXT_WAKE, silence);
+        link->next_nudge = now + ch3rma_max(NEXT_WAKE, silence);
     }
 }
 
@@ -199,7 +199,7 @@ bool ch3rma_link_drain_soon(struct ch3rma_link *link)
         return false;
     int polls = ch3rma_crowded() || link->spun_for == link->published ? 0 : DRAIN_POLLS;
     while (link->retired != link->published) {
-        if (ch3rma_ring_verdict(link->ring, link->retired) != CH3RMA_VERDICT_NONE) {
+        if (ch3rma_ring_verdict(link->ring, link->retired) != CH3RMA_AM_PENDING) {
             (void)retire_oldest(link);
         } else if (polls-- > 0) {
             ch3rma_agent_poll(false);
@@ -219,7 +219,7 @@ void ch3rma_links_progress(bool timed)
         /* A failure breaks the link, which whoever waits on it finds. */
         (void)ch3rma_link_publish(link);
         if (link->connection != NULL && !link->broken)
-            (void)ch3rma_link_checked(link, ch3rma_net_kick(link->connection));
+            (void)ch3rma_link_checked(link, ch3rma_net_ring_doorbell(link->connection));
         ch3rma_link_collect(link, timed);
         link->busy = ch3rma_link_has_frames(link);
         if (link->busy)

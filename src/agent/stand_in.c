@@ -22,32 +22,32 @@ static bool is_plain(const struct ch3rma_addressee *to, const struct ch3rma_requ
 }
 
 /* Gives up without harm: puts and gets can be applied again. */
-static enum ch3rma_verdict serve(const struct ch3rma_link *link,
+static enum ch3rma_am_status serve(const struct ch3rma_link *link,
                                  const struct ch3rma_outgoing *outgoing)
 {
     struct iovec here[MOST_BLOCKS];
     struct iovec there[MOST_BLOCKS];
-    const struct ch3rma_frame *frame = &outgoing->frame;
+    const struct ch3rma_am *frame = &outgoing->frame;
     const bool writes = frame->reply_bytes == 0;
-    const char *end = frame->requests + frame->request_bytes;
+    const char *end = frame->commands + frame->command_bytes;
     char *reply = frame->reply;
     size_t count = 0;
     struct ch3rma_decoded decoded;
-    for (char *at = frame->requests + sizeof outgoing->to.header; ch3rma_decode(at, end, &decoded);
+    for (char *at = frame->commands + sizeof outgoing->to.header; ch3rma_decode(at, end, &decoded);
          at = decoded.next) {
         const struct ch3rma_request *request = &decoded.request;
         if (request->kind == CH3RMA_REQUEST_PULL || request->kind == CH3RMA_REQUEST_PUSH)
-            return CH3RMA_VERDICT_REFUSED;
+            return CH3RMA_AM_REFUSED;
         if (count == MOST_BLOCKS ||
             !is_plain(&outgoing->to, request, writes ? CH3RMA_REQUEST_PUT : CH3RMA_REQUEST_GET))
-            return CH3RMA_VERDICT_NONE;
+            return CH3RMA_AM_PENDING;
         here[count] = (struct iovec){writes ? decoded.operands : reply, request->length};
         there[count++] = (struct iovec){ch3rma_pointer(request->address), request->length};
         reply += ch3rma_padded(decoded.fetched_bytes);
     }
     return ch3rma_cma_move(link->segment.name.process, writes, here, there, count)
-               ? CH3RMA_VERDICT_DONE
-               : CH3RMA_VERDICT_NONE;
+               ? CH3RMA_AM_DONE
+               : CH3RMA_AM_PENDING;
 }
 
 bool ch3rma_stand_in(struct ch3rma_link *link)
@@ -57,10 +57,10 @@ bool ch3rma_stand_in(struct ch3rma_link *link)
     if (oldest->needs_agent || !ch3rma_link_has_cma(link) || !ch3rma_ring_begin_serving(ring))
         return false;
     /* One frame only: the rank may be back before the next, and is quicker. */
-    enum ch3rma_verdict verdict = ch3rma_ring_verdict(ring, link->retired);
-    if (verdict == CH3RMA_VERDICT_NONE && (verdict = serve(link, oldest)) != CH3RMA_VERDICT_NONE)
+    enum ch3rma_am_status verdict = ch3rma_ring_verdict(ring, link->retired);
+    if (verdict == CH3RMA_AM_PENDING && (verdict = serve(link, oldest)) != CH3RMA_AM_PENDING)
         ch3rma_ring_answer(ring, verdict);
     ch3rma_ring_end_serving(ring);
     oldest->needs_agent = true;
-    return verdict != CH3RMA_VERDICT_NONE;
+    return verdict != CH3RMA_AM_PENDING;
 }

@@ -5,7 +5,7 @@
 #include "dreg/pins.h"
 #include "dreg/watcher.h"
 #include "util/clock.h"
-#include "util/settings.h"
+#include "config/settings.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -253,7 +253,7 @@ uint32_t ch3rma_pin_remote_key(const struct ch3rma_pin *pin)
 
 /* ---- Shared memory that its owner answers for ---- */
 
-void ch3rma_dreg_vouch(const void *start, size_t bytes)
+void ch3rma_dreg_add_shared(const void *start, size_t bytes)
 {
     struct ch3rma_span *pages = malloc(sizeof *pages);
     if (!pages)
@@ -266,7 +266,7 @@ void ch3rma_dreg_vouch(const void *start, size_t bytes)
     unlock();
 }
 
-void ch3rma_dreg_unvouch(const void *start, size_t bytes)
+void ch3rma_dreg_remove_shared(const void *start, size_t bytes)
 {
     const struct ch3rma_span pages = ch3rma_span_of_pages(start, bytes);
     struct ch3rma_span *member = NULL;

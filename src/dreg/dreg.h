@@ -70,8 +70,8 @@ uint32_t ch3rma_pin_remote_key(const struct ch3rma_pin *pin);
  * another process. This promises that these pages are only ever removed by this process, with
  * madvise or munmap on these very addresses. Vouched ranges do not overlap. Neither call needs an
  * open cache; if there is no memory to note the promise, the range merely stays uncached. */
-void ch3rma_dreg_vouch(const void *start, size_t bytes);
-void ch3rma_dreg_unvouch(const void *start, size_t bytes);
+void ch3rma_dreg_add_shared(const void *start, size_t bytes);
+void ch3rma_dreg_remove_shared(const void *start, size_t bytes);
 
 /* All zero if the cache was never open. */
 struct ch3rma_dreg_counts ch3rma_dreg_counts(void);

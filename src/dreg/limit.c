@@ -2,7 +2,7 @@
 #include "dreg/dreg.h"
 
 #include "dreg/span.h"
-#include "util/settings.h"
+#include "config/settings.h"
 
 #include <linux/capability.h>
 #include <sys/resource.h>

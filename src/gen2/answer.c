@@ -20,7 +20,7 @@ static size_t send_some(struct ch3rma_caller *caller, uint64_t address, const ch
 {
     size_t sent = 0;
     for (size_t taken = 1; taken > 0 && sent < bytes; sent += taken) {
-        const struct ch3rma_net_place to = {address + sent, caller->slots.key};
+        const struct ch3rma_remote_address to = {address + sent, caller->slots.key};
         taken = ch3rma_queue_copy_out(&caller->queue, to, data + sent, bytes - sent, order);
     }
     return sent;
@@ -57,7 +57,7 @@ void ch3rma_answer_bytes(struct ch3rma_caller *caller, uint64_t address, const c
 }
 
 void ch3rma_answer_verdict(struct ch3rma_caller *caller, uint64_t address,
-                           enum ch3rma_verdict verdict)
+                           enum ch3rma_am_status verdict)
 {
     const uint64_t word = verdict;
     send_or_owe(caller, address, (const char *)&word, sizeof word, CH3RMA_ORDER_SIGNAL);
@@ -113,7 +113,7 @@ bool ch3rma_answer_settle(void)
     return any;
 }
 
-void ch3rma_net_answer_late(struct ch3rma_return_path path, enum ch3rma_verdict verdict)
+void ch3rma_net_notify(struct ch3rma_return_path path, enum ch3rma_am_status verdict)
 {
     ch3rma_answer_verdict(path.connection, path.address, verdict);
     (void)ch3rma_answer_settle();

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 struct frame {
-    struct ch3rma_net_frame buffers; /* first, so that either leads to the other */
+    struct ch3rma_net_am buffers; /* first, so that either leads to the other */
     struct ch3rma_frame_slot *slot;
     struct frame *next_spare;
 };
@@ -30,7 +30,7 @@ ch3rma_status ch3rma_answer_area_open(size_t count)
     for (size_t i = 0; i < count; i++) {
         struct ch3rma_frame_slot *slot = &area->slots[i];
         frames[i] = (struct frame){.buffers = {slot->requests, slot->reply}, .slot = slot};
-        ch3rma_net_frame_return(&frames[i].buffers);
+        ch3rma_net_am_put(&frames[i].buffers);
     }
     return CH3RMA_OK;
 }
@@ -45,18 +45,18 @@ void ch3rma_answer_area_close(void)
     frame_count = 0;
 }
 
-struct ch3rma_net_place ch3rma_answer_area_slots(void)
+struct ch3rma_remote_address ch3rma_answer_area_slots(void)
 {
-    return (struct ch3rma_net_place){(uintptr_t)area->slots, ch3rma_pin_remote_key(region.pin)};
+    return (struct ch3rma_remote_address){(uintptr_t)area->slots, ch3rma_pin_remote_key(region.pin)};
 }
 
-struct ch3rma_net_place ch3rma_answer_area_word(void)
+struct ch3rma_remote_address ch3rma_answer_area_word(void)
 {
-    return (struct ch3rma_net_place){(uintptr_t)&area->word_for_peers,
+    return (struct ch3rma_remote_address){(uintptr_t)&area->word_for_peers,
                                      ch3rma_pin_remote_key(region.pin)};
 }
 
-struct ch3rma_work ch3rma_answer_area_read_back(struct ch3rma_net_place word)
+struct ch3rma_work ch3rma_answer_area_read_back(struct ch3rma_remote_address word)
 {
     return (struct ch3rma_work){.opcode = IBV_WR_RDMA_READ,
                                 .order = CH3RMA_ORDER_IGNORED,
@@ -66,30 +66,30 @@ struct ch3rma_work ch3rma_answer_area_read_back(struct ch3rma_net_place word)
                                 .remote = word};
 }
 
-struct ch3rma_net_frame *ch3rma_net_frame_take(void)
+struct ch3rma_net_am *ch3rma_net_am_get(void)
 {
     struct frame *frame = spare;
     if (frame == NULL)
         return NULL;
     spare = frame->next_spare;
-    atomic_store_explicit(&frame->slot->verdict, CH3RMA_VERDICT_NONE, memory_order_relaxed);
+    atomic_store_explicit(&frame->slot->verdict, CH3RMA_AM_PENDING, memory_order_relaxed);
     return &frame->buffers;
 }
 
-size_t ch3rma_net_frame_count(void)
+size_t ch3rma_net_am_count(void)
 {
     return frame_count;
 }
 
-ch3rma_status ch3rma_net_frame_send(struct ch3rma_connection *connection,
-                                    struct ch3rma_net_frame *frame, uint32_t request_bytes,
+ch3rma_status ch3rma_net_am_send(struct ch3rma_connection *connection,
+                                    struct ch3rma_net_am *frame, uint32_t request_bytes,
                                     uint32_t reply_bytes)
 {
     struct ch3rma_frame_slot *slot = ((struct frame *)frame)->slot;
-    if (request_bytes > CH3RMA_NET_FRAME_BYTES || reply_bytes > CH3RMA_NET_FRAME_BYTES)
+    if (request_bytes > CH3RMA_NET_AM_BYTES || reply_bytes > CH3RMA_NET_AM_BYTES)
         return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "a frame of %u bytes with a reply of %u is too long",
                            request_bytes, reply_bytes);
-    atomic_store_explicit(&slot->verdict, CH3RMA_VERDICT_NONE, memory_order_relaxed);
+    atomic_store_explicit(&slot->verdict, CH3RMA_AM_PENDING, memory_order_relaxed);
     slot->header = (struct ch3rma_wire_header){.slot = (uint32_t)(slot - area->slots),
                                                .request_bytes = (uint16_t)request_bytes,
                                                .reply_bytes = (uint16_t)reply_bytes};
@@ -104,16 +104,16 @@ ch3rma_status ch3rma_net_frame_send(struct ch3rma_connection *connection,
         if (status != CH3RMA_OK)
             return status;
     }
-    return ch3rma_net_kick(connection);
+    return ch3rma_net_ring_doorbell(connection);
 }
 
-enum ch3rma_verdict ch3rma_net_frame_verdict(const struct ch3rma_net_frame *frame)
+enum ch3rma_am_status ch3rma_net_am_status(const struct ch3rma_net_am *frame)
 {
     const struct ch3rma_frame_slot *slot = ((const struct frame *)frame)->slot;
-    return (enum ch3rma_verdict)atomic_load_explicit(&slot->verdict, memory_order_acquire);
+    return (enum ch3rma_am_status)atomic_load_explicit(&slot->verdict, memory_order_acquire);
 }
 
-void ch3rma_net_frame_return(struct ch3rma_net_frame *frame)
+void ch3rma_net_am_put(struct ch3rma_net_am *frame)
 {
     struct frame *returned = (struct frame *)frame;
     returned->next_spare = spare;

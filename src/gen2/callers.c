@@ -121,7 +121,7 @@ static struct ch3rma_caller *latest_call_from(const struct ch3rma_net_address *p
     return latest;
 }
 
-ch3rma_status ch3rma_net_probe_caller(const struct ch3rma_net_address *peer)
+ch3rma_status ch3rma_net_probe_incoming(const struct ch3rma_net_address *peer)
 {
     struct ch3rma_caller *caller = latest_call_from(peer);
     if (caller == NULL)
@@ -133,7 +133,7 @@ ch3rma_status ch3rma_net_probe_caller(const struct ch3rma_net_address *peer)
     if (caller->queue.added == caller->queue.retired) {
         const uint64_t area = caller->slots.address - offsetof(struct ch3rma_answer_area, slots);
         ch3rma_answer_verdict(caller, area + offsetof(struct ch3rma_answer_area, word_from_peers),
-                              CH3RMA_VERDICT_NONE);
+                              CH3RMA_AM_PENDING);
         (void)ch3rma_answer_settle();
     }
     return CH3RMA_OK;

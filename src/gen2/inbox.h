@@ -4,7 +4,7 @@
 
 #include "gen2/wire.h"
 
-enum { CH3RMA_RECEIVE_BYTES = CH3RMA_NET_LINE_BYTES + CH3RMA_NET_FRAME_BYTES };
+enum { CH3RMA_RECEIVE_BYTES = CH3RMA_NET_LINE_BYTES + CH3RMA_NET_AM_BYTES };
 
 struct ch3rma_inbox {
     struct ibv_comp_channel *channel;

@@ -8,15 +8,16 @@
 #ifndef CH3RMA_GEN2_NET_H
 #define CH3RMA_GEN2_NET_H
 
-#include "util/frame.h"
+#include "util/am.h"
 #include "util/status.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 
 enum {
-    CH3RMA_NET_FRAME_BYTES = 16384, /* for the requests, and as much again for the reply */
+    CH3RMA_NET_AM_BYTES = 16384, /* for the requests, and as much again for the reply */
     CH3RMA_NET_FABRICS = 4,
+    CH3RMA_NET_NOTIFICATIONS = 256,
 };
 
 /* ---- The device ---- */
@@ -30,7 +31,7 @@ struct ch3rma_net_address {
 };
 
 struct ch3rma_net_hooks {
-    ch3rma_frame_handler *apply; /* CH3RMA_VERDICT_NONE promises ch3rma_net_answer_late */
+    ch3rma_am_handler *apply; /* CH3RMA_AM_PENDING promises ch3rma_net_notify */
     void (*idle)(void); /* each round of an origin's wait for room or for a connection; it serves
                            the target side and does not touch the origin side */
 };
@@ -48,13 +49,13 @@ ch3rma_status ch3rma_net_open(uint64_t fabric, const struct ch3rma_net_hooks *ho
 void ch3rma_net_close(void);
 
 /* ---- The origin side ----
- * Work is batched until ch3rma_net_kick or ch3rma_net_mark, or until the batch is full. It runs in
+ * Work is batched until ch3rma_net_ring_doorbell or ch3rma_net_mark, or until the batch is full. It runs in
  * the order of the calls, as far as a reliable connection promises. A call that finds no room waits
  * for it. After a failure, every call on that connection returns the same status and message. */
 
 struct ch3rma_connection;
 
-struct ch3rma_net_place {
+struct ch3rma_remote_address {
     uint64_t address;
     uint32_t key;
 };
@@ -64,16 +65,16 @@ ch3rma_status ch3rma_net_connect(const struct ch3rma_net_address *peer,
                                  struct ch3rma_connection **connection);
 
 /* Any size: inline, through the bounce pool, or from the buffer itself. */
-ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection, struct ch3rma_net_place to,
+ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection, struct ch3rma_remote_address to,
                                const void *from, size_t bytes);
 ch3rma_status ch3rma_net_read(struct ch3rma_connection *connection, void *to,
-                              struct ch3rma_net_place from, size_t bytes);
+                              struct ch3rma_remote_address from, size_t bytes);
 
 /* Writes one aligned word behind all earlier writes and reads, and kicks. */
 ch3rma_status ch3rma_net_write_flag(struct ch3rma_connection *connection,
-                                    struct ch3rma_net_place to, uint64_t value);
+                                    struct ch3rma_remote_address to, uint64_t value);
 
-ch3rma_status ch3rma_net_kick(struct ch3rma_connection *connection);
+ch3rma_status ch3rma_net_ring_doorbell(struct ch3rma_connection *connection);
 
 enum ch3rma_completion {
     CH3RMA_COMPLETE_LOCAL,  /* sources may be reused, and reads have arrived */
@@ -95,24 +96,44 @@ ch3rma_status ch3rma_net_health(const struct ch3rma_connection *connection);
 ch3rma_status ch3rma_net_probe(struct ch3rma_connection *connection);
 
 /* A registered buffer for one frame and its answer, from a pool that all connections share. */
-struct ch3rma_net_frame {
-    char *requests;
+struct ch3rma_net_am {
+    char *commands;
     char *reply;
 };
 
-struct ch3rma_net_frame *ch3rma_net_frame_take(void); /* NULL if all are out */
-size_t ch3rma_net_frame_count(void);                  /* the size of the pool: at least 4 */
+struct ch3rma_net_am *ch3rma_net_am_get(void); /* NULL if all are out */
+size_t ch3rma_net_am_count(void);                  /* the size of the pool: at least 4 */
 
 /* Sends it behind all earlier writes and reads, and kicks. */
-ch3rma_status ch3rma_net_frame_send(struct ch3rma_connection *connection,
-                                    struct ch3rma_net_frame *frame, uint32_t request_bytes,
+ch3rma_status ch3rma_net_am_send(struct ch3rma_connection *connection,
+                                    struct ch3rma_net_am *frame, uint32_t request_bytes,
                                     uint32_t reply_bytes);
 
 /* Once this is not NONE the reply is whole, and after FAULT so are the marked requests. */
-enum ch3rma_verdict ch3rma_net_frame_verdict(const struct ch3rma_net_frame *frame);
+enum ch3rma_am_status ch3rma_net_am_status(const struct ch3rma_net_am *frame);
 
 /* Unsent, answered, or sent on a connection that has failed. */
-void ch3rma_net_frame_return(struct ch3rma_net_frame *frame);
+void ch3rma_net_am_put(struct ch3rma_net_am *frame);
+
+/* A word of the origin's that a target may write once, long after its reply: how a queued lock
+ * request learns its outcome without keeping an AM buffer. There are CH3RMA_NET_NOTIFICATIONS. */
+struct ch3rma_net_notification;
+
+struct ch3rma_net_notification *ch3rma_net_notification_get(void); /* NULL if all are out */
+
+/* What the target passes to ch3rma_net_notify, as the address of its return path. */
+uint64_t ch3rma_net_notification_address(const struct ch3rma_net_notification *notification);
+
+/* CH3RMA_AM_PENDING until the target has written it. */
+enum ch3rma_am_status
+ch3rma_net_notification_status(const struct ch3rma_net_notification *notification);
+
+/* Once no target can write it any more. */
+void ch3rma_net_notification_put(struct ch3rma_net_notification *notification);
+
+/* Fails the connection for good. On return neither the device nor the peer touches its AM buffers
+ * or notifications, so they may be put back. */
+void ch3rma_net_disconnect(struct ch3rma_connection *connection);
 
 /* ---- The target side: call with the agent's lock held. Nothing here waits. ---- */
 
@@ -120,11 +141,11 @@ void ch3rma_net_frame_return(struct ch3rma_net_frame *frame);
  * if it did anything. */
 bool ch3rma_net_serve(void);
 
-void ch3rma_net_answer_late(struct ch3rma_return_path path, enum ch3rma_verdict verdict);
+void ch3rma_net_notify(struct ch3rma_return_path path, enum ch3rma_am_status verdict);
 
 /* Fails if the peer's connection to this process has, and posts something harmless so that a later
  * call would see that. A device that gives up on a request stops answering on its connection. */
-ch3rma_status ch3rma_net_probe_caller(const struct ch3rma_net_address *peer);
+ch3rma_status ch3rma_net_probe_incoming(const struct ch3rma_net_address *peer);
 
 /* Makes the next arrival end ch3rma_net_sleep. Serve once more afterwards. */
 ch3rma_status ch3rma_net_arm(void);

@@ -41,7 +41,7 @@ static ch3rma_status introduce(struct ch3rma_connection *connection)
     const ch3rma_status status = ch3rma_contact_call(&connection->peer, end, idle_hook, &welcome);
     if (status != CH3RMA_OK)
         return status;
-    connection->read_back = (struct ch3rma_net_place){welcome.end.area, welcome.end.area_key};
+    connection->read_back = (struct ch3rma_remote_address){welcome.end.area, welcome.end.area_key};
     return ch3rma_pair_join(&connection->queue, CH3RMA_PAIR_ORIGIN, &welcome);
 }
 
@@ -163,10 +163,10 @@ static ch3rma_status move_in_place(struct ch3rma_connection *connection, struct 
         piece.remote.address += piece.bytes;
     }
     connection->last_user_use = connection->queue.added;
-    return ch3rma_net_kick(connection);
+    return ch3rma_net_ring_doorbell(connection);
 }
 
-static ch3rma_status copy_out(struct ch3rma_connection *connection, struct ch3rma_net_place to,
+static ch3rma_status copy_out(struct ch3rma_connection *connection, struct ch3rma_remote_address to,
                               const char *from, size_t bytes, enum ch3rma_work_order order)
 {
     ch3rma_status status = CH3RMA_OK;
@@ -181,7 +181,7 @@ static ch3rma_status copy_out(struct ch3rma_connection *connection, struct ch3rm
 }
 
 static ch3rma_status copy_in(struct ch3rma_connection *connection, char *to,
-                             struct ch3rma_net_place from, size_t bytes)
+                             struct ch3rma_remote_address from, size_t bytes)
 {
     ch3rma_status status = CH3RMA_OK;
     while (bytes > 0 && status == CH3RMA_OK) {
@@ -194,7 +194,7 @@ static ch3rma_status copy_in(struct ch3rma_connection *connection, char *to,
     return status;
 }
 
-ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection, struct ch3rma_net_place to,
+ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection, struct ch3rma_remote_address to,
                                const void *from, size_t bytes)
 {
     if (bytes == 0)
@@ -210,7 +210,7 @@ ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection, struct ch3r
 }
 
 ch3rma_status ch3rma_net_read(struct ch3rma_connection *connection, void *to,
-                              struct ch3rma_net_place from, size_t bytes)
+                              struct ch3rma_remote_address from, size_t bytes)
 {
     if (bytes == 0)
         return ch3rma_net_health(connection);
@@ -225,15 +225,15 @@ ch3rma_status ch3rma_net_read(struct ch3rma_connection *connection, void *to,
 }
 
 ch3rma_status ch3rma_net_write_flag(struct ch3rma_connection *connection,
-                                    struct ch3rma_net_place to, uint64_t value)
+                                    struct ch3rma_remote_address to, uint64_t value)
 {
     const ch3rma_status status =
         copy_out(connection, to, (const char *)&value, sizeof value, CH3RMA_ORDER_SIGNAL);
     connection->last_write = connection->queue.added;
-    return status != CH3RMA_OK ? status : ch3rma_net_kick(connection);
+    return status != CH3RMA_OK ? status : ch3rma_net_ring_doorbell(connection);
 }
 
-ch3rma_status ch3rma_net_kick(struct ch3rma_connection *connection)
+ch3rma_status ch3rma_net_ring_doorbell(struct ch3rma_connection *connection)
 {
     ch3rma_sender_ring(&ch3rma_origin_sender);
     return ch3rma_net_health(connection);
@@ -258,7 +258,7 @@ ch3rma_status ch3rma_net_mark(struct ch3rma_connection *connection, enum ch3rma_
     *ticket = connection->last_user_use;
     if (level == CH3RMA_COMPLETE_REMOTE)
         *ticket = connection->last_read;
-    return status != CH3RMA_OK ? status : ch3rma_net_kick(connection);
+    return status != CH3RMA_OK ? status : ch3rma_net_ring_doorbell(connection);
 }
 
 bool ch3rma_net_reached(const struct ch3rma_connection *connection, uint64_t ticket)
@@ -273,5 +273,5 @@ ch3rma_status ch3rma_net_probe(struct ch3rma_connection *connection)
     (void)ch3rma_net_poll();
     if (connection->queue.added == connection->queue.retired)
         status = read_back(connection);
-    return status != CH3RMA_OK ? status : ch3rma_net_kick(connection);
+    return status != CH3RMA_OK ? status : ch3rma_net_ring_doorbell(connection);
 }

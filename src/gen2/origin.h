@@ -9,7 +9,7 @@
 struct ch3rma_connection {
     struct ch3rma_queue queue; /* first, so that the sender frees the connection */
     struct ch3rma_net_address peer;
-    struct ch3rma_net_place read_back;
+    struct ch3rma_remote_address read_back;
     uint64_t last_write;
     uint64_t last_read;     /* read-backs too: each READ makes the WRITEs before it visible */
     uint64_t last_user_use; /* of a caller's buffer */
@@ -31,10 +31,10 @@ ch3rma_status ch3rma_origin_post(struct ch3rma_connection *connection,
 ch3rma_status ch3rma_answer_area_open(size_t count);
 void ch3rma_answer_area_close(void);
 
-struct ch3rma_net_place ch3rma_answer_area_slots(void);
+struct ch3rma_remote_address ch3rma_answer_area_slots(void);
 
 /* A word for peers to read back, and a READ that fetches theirs into a word that nobody uses. */
-struct ch3rma_net_place ch3rma_answer_area_word(void);
-struct ch3rma_work ch3rma_answer_area_read_back(struct ch3rma_net_place word);
+struct ch3rma_remote_address ch3rma_answer_area_word(void);
+struct ch3rma_work ch3rma_answer_area_read_back(struct ch3rma_remote_address word);
 
 #endif

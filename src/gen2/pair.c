@@ -31,7 +31,7 @@ static uint16_t read_limit(enum ch3rma_pair_role role)
 
 struct ch3rma_endpoint ch3rma_pair_describe(const struct ch3rma_queue *queue,
                                             enum ch3rma_pair_role role,
-                                            struct ch3rma_net_place area)
+                                            struct ch3rma_remote_address area)
 {
     return (struct ch3rma_endpoint){.area = area.address,
                                     .area_key = area.key,

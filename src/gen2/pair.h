@@ -9,7 +9,7 @@ enum ch3rma_pair_role { CH3RMA_PAIR_ORIGIN, CH3RMA_PAIR_TARGET };
 
 struct ch3rma_endpoint ch3rma_pair_describe(const struct ch3rma_queue *queue,
                                             enum ch3rma_pair_role role,
-                                            struct ch3rma_net_place area);
+                                            struct ch3rma_remote_address area);
 
 /* Makes it ready to receive and to send, within the limits of both ends. */
 ch3rma_status ch3rma_pair_join(struct ch3rma_queue *queue, enum ch3rma_pair_role role,

@@ -3,7 +3,7 @@
 #define CH3RMA_GEN2_PORT_H
 
 #include "gen2/net.h"
-#include "util/settings.h"
+#include "config/settings.h"
 
 enum { CH3RMA_MAX_PORTS = 32, CH3RMA_PROBLEM_BYTES = 128, CH3RMA_GID_TEXT_BYTES = 46 };
 

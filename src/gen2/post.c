@@ -90,7 +90,7 @@ void ch3rma_queue_add(struct ch3rma_queue *queue, const struct ch3rma_work *work
 }
 
 /* Appends to the batch's last WRITE, if these bytes continue it and it stays inline. */
-static bool join(struct ch3rma_queue *queue, struct ch3rma_net_place to, const void *from,
+static bool join(struct ch3rma_queue *queue, struct ch3rma_remote_address to, const void *from,
                  size_t bytes)
 {
     struct ch3rma_batch *batch = &queue->sender->batch;
@@ -121,7 +121,7 @@ static uint32_t piece_of(const struct ch3rma_queue *queue, size_t bytes)
     return ch3rma_at_most(queue->max_message, ch3rma_at_most(CH3RMA_CELL_BYTES, bytes));
 }
 
-size_t ch3rma_queue_copy_out(struct ch3rma_queue *queue, struct ch3rma_net_place to,
+size_t ch3rma_queue_copy_out(struct ch3rma_queue *queue, struct ch3rma_remote_address to,
                              const void *from, size_t bytes, enum ch3rma_work_order order)
 {
     struct ch3rma_sender *sender = queue->sender;
@@ -150,7 +150,7 @@ size_t ch3rma_queue_copy_out(struct ch3rma_queue *queue, struct ch3rma_net_place
     return work.bytes;
 }
 
-size_t ch3rma_queue_copy_in(struct ch3rma_queue *queue, void *to, struct ch3rma_net_place from,
+size_t ch3rma_queue_copy_in(struct ch3rma_queue *queue, void *to, struct ch3rma_remote_address from,
                             size_t bytes)
 {
     const uint32_t piece = piece_of(queue, bytes);

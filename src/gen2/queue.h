@@ -90,7 +90,7 @@ struct ch3rma_work {
     const void *local;
     uint32_t local_key; /* not needed for what fits inline */
     uint32_t bytes;
-    struct ch3rma_net_place remote;
+    struct ch3rma_remote_address remote;
     struct ch3rma_loan *loan; /* goes back to the pool on completion */
 };
 
@@ -112,9 +112,9 @@ void ch3rma_queue_add(struct ch3rma_queue *queue, const struct ch3rma_work *work
 
 /* Each moves as many of the bytes as one request can, inline or through the pool, and returns how
  * many: 0 if there is no room now. */
-size_t ch3rma_queue_copy_out(struct ch3rma_queue *queue, struct ch3rma_net_place to,
+size_t ch3rma_queue_copy_out(struct ch3rma_queue *queue, struct ch3rma_remote_address to,
                              const void *from, size_t bytes, enum ch3rma_work_order order);
-size_t ch3rma_queue_copy_in(struct ch3rma_queue *queue, void *to, struct ch3rma_net_place from,
+size_t ch3rma_queue_copy_in(struct ch3rma_queue *queue, void *to, struct ch3rma_remote_address from,
                             size_t bytes);
 
 void ch3rma_sender_ring(struct ch3rma_sender *sender);

@@ -13,11 +13,11 @@ enum {
 };
 
 struct ch3rma_sender ch3rma_target_sender;
-static ch3rma_frame_handler *apply_hook; /* NULL while closed */
+static ch3rma_am_handler *apply_hook; /* NULL while closed */
 static uint32_t serves;
-static alignas(CH3RMA_NET_LINE_BYTES) char reply[CH3RMA_NET_FRAME_BYTES];
+static alignas(CH3RMA_NET_LINE_BYTES) char reply[CH3RMA_NET_AM_BYTES];
 
-ch3rma_status ch3rma_target_open(size_t units, ch3rma_frame_handler *apply)
+ch3rma_status ch3rma_target_open(size_t units, ch3rma_am_handler *apply)
 {
     ch3rma_status status = ch3rma_inbox_open(units);
     if (status == CH3RMA_OK)
@@ -40,22 +40,22 @@ static void apply_frame(struct ch3rma_caller *caller, struct ch3rma_wire_header 
                         char *message)
 {
     const uint64_t slot = caller->slots.address + header.slot * sizeof(struct ch3rma_frame_slot);
-    const struct ch3rma_frame frame = {
-        .requests = message + sizeof header,
-        .request_bytes = header.request_bytes,
+    const struct ch3rma_am frame = {
+        .commands = message + sizeof header,
+        .command_bytes = header.request_bytes,
         .reply = reply,
         .reply_bytes = header.reply_bytes,
         .memo = &caller->memo,
         .return_path = {caller, slot + offsetof(struct ch3rma_frame_slot, verdict)}};
-    const enum ch3rma_verdict verdict = apply_hook(&frame);
-    if (verdict == CH3RMA_VERDICT_NONE)
+    const enum ch3rma_am_status verdict = apply_hook(&frame);
+    if (verdict == CH3RMA_AM_PENDING)
         return;
-    if (verdict == CH3RMA_VERDICT_DONE || verdict == CH3RMA_VERDICT_FAULT)
+    if (verdict == CH3RMA_AM_DONE || verdict == CH3RMA_AM_FAULT)
         ch3rma_answer_bytes(caller, slot + offsetof(struct ch3rma_frame_slot, reply), reply,
                             frame.reply_bytes);
-    if (verdict == CH3RMA_VERDICT_FAULT)
+    if (verdict == CH3RMA_AM_FAULT)
         ch3rma_answer_bytes(caller, slot + offsetof(struct ch3rma_frame_slot, requests),
-                            frame.requests, frame.request_bytes);
+                            frame.commands, frame.command_bytes);
     ch3rma_answer_verdict(caller, frame.return_path.address, verdict);
 }
 
@@ -65,8 +65,8 @@ static bool read_header(const char *message, size_t bytes, struct ch3rma_wire_he
     if (bytes < sizeof *header)
         return false;
     memcpy(header, message, sizeof *header);
-    return header->request_bytes <= CH3RMA_NET_FRAME_BYTES &&
-           header->reply_bytes <= CH3RMA_NET_FRAME_BYTES &&
+    return header->request_bytes <= CH3RMA_NET_AM_BYTES &&
+           header->reply_bytes <= CH3RMA_NET_AM_BYTES &&
            bytes <= sizeof *header + header->request_bytes;
 }
 

@@ -10,7 +10,7 @@ struct ch3rma_caller {
     struct ch3rma_queue queue; /* first, so that the sender frees the caller */
     struct ch3rma_net_address address;
     uint64_t call;
-    struct ch3rma_net_place slots;
+    struct ch3rma_remote_address slots;
     uint32_t memo;
     uint32_t partial_bytes;
     char *partial; /* a frame whose other messages are still to come */
@@ -22,7 +22,7 @@ extern struct ch3rma_sender ch3rma_target_sender;
 
 /* ---- Frames: target.c ---- */
 
-ch3rma_status ch3rma_target_open(size_t units, ch3rma_frame_handler *apply);
+ch3rma_status ch3rma_target_open(size_t units, ch3rma_am_handler *apply);
 void ch3rma_target_close(void);
 
 /* ---- Connections: callers.c ---- */
@@ -48,7 +48,7 @@ void ch3rma_answer_bytes(struct ch3rma_caller *caller, uint64_t address, const c
 
 /* Behind the bytes; rings the doorbell. */
 void ch3rma_answer_verdict(struct ch3rma_caller *caller, uint64_t address,
-                           enum ch3rma_verdict verdict);
+                           enum ch3rma_am_status verdict);
 
 /* Reaps, and sends what is owed. If some is left, the agent's thread wakes when there is room.
  * True if it sent anything. */

@@ -45,8 +45,8 @@ struct ch3rma_frame_slot {
     _Atomic uint64_t verdict;
     char padding[CH3RMA_NET_LINE_BYTES - sizeof(uint64_t) - sizeof(struct ch3rma_wire_header)];
     struct ch3rma_wire_header header;
-    alignas(CH3RMA_NET_LINE_BYTES) char requests[CH3RMA_NET_FRAME_BYTES];
-    char reply[CH3RMA_NET_FRAME_BYTES];
+    alignas(CH3RMA_NET_LINE_BYTES) char requests[CH3RMA_NET_AM_BYTES];
+    char reply[CH3RMA_NET_AM_BYTES];
 };
 
 /* What a process lets its peers reach. Nobody looks at the two words: they are for probes. */

@@ -126,7 +126,7 @@ __attribute__((always_inline)) static inline bool take(struct ch3rma_cursor *cur
         run->count = blocks;
         pass_blocks(cursor, blocks);
     } else {
-        run->length = ch3rma_smaller(left_in_block(cursor), limit);
+        run->length = ch3rma_min(left_in_block(cursor), limit);
         run->count = 1;
         pass_bytes(cursor, run->length);
     }
@@ -143,7 +143,7 @@ static uint64_t skip_items(struct ch3rma_cursor *cursor, uint64_t bytes)
 {
     if (cursor->rest.count > 0 || cursor->next_run > 0 || cursor->items_left == 0)
         return bytes;
-    const uint64_t items = ch3rma_smaller(bytes / cursor->layout->size, cursor->items_left);
+    const uint64_t items = ch3rma_min(bytes / cursor->layout->size, cursor->items_left);
     cursor->items_left -= items;
     cursor->item_offset = stepped(cursor->item_offset, items, cursor->layout->extent);
     return bytes - items * cursor->layout->size;
@@ -191,8 +191,8 @@ __attribute__((noinline)) static uint64_t move_through_stage(struct ch3rma_curso
                                                              uint64_t limit, ch3rma_kernel *kernel)
 {
     _Alignas(64) char stage[STAGE_BYTES];
-    const uint64_t blocks = ch3rma_smaller(to->rest.count, STAGE_BYTES / to->rest.length);
-    const uint64_t bytes = ch3rma_smaller(blocks * to->rest.length - to->used, limit);
+    const uint64_t blocks = ch3rma_min(to->rest.count, STAGE_BYTES / to->rest.length);
+    const uint64_t bytes = ch3rma_min(blocks * to->rest.length - to->used, limit);
     ch3rma_cursor_pack(from, stage, bytes, ch3rma_copy_blocks);
     ch3rma_cursor_unpack(to, stage, bytes, kernel);
     return bytes;
@@ -207,7 +207,7 @@ static inline uint64_t move_some(struct ch3rma_cursor *to, struct ch3rma_cursor 
     const uint64_t length = to->rest.length;
     if (length == from->rest.length) {
         const uint64_t blocks =
-            ch3rma_smaller(blocks_within(to, limit), blocks_within(from, limit));
+            ch3rma_min(blocks_within(to, limit), blocks_within(from, limit));
         if (blocks > 0) {
             kernel(destination, to->rest.stride, source, from->rest.stride, length, blocks);
             pass_blocks(to, blocks);
@@ -221,7 +221,7 @@ static inline uint64_t move_some(struct ch3rma_cursor *to, struct ch3rma_cursor 
     /* The side with more left in its block is a plain buffer to the other. */
     const bool source_is_longer = left_in_block(from) >= left_in_block(to);
     struct ch3rma_cursor *longer = source_is_longer ? from : to;
-    const uint64_t bytes = ch3rma_smaller(left_in_block(longer), limit);
+    const uint64_t bytes = ch3rma_min(left_in_block(longer), limit);
     pass_bytes(longer, bytes);
     if (source_is_longer)
         ch3rma_cursor_unpack(to, source, bytes, kernel);

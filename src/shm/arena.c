@@ -101,16 +101,16 @@ ch3rma_status ch3rma_arena_allocate(uint64_t bytes, uint64_t alignment, struct c
     const uint64_t largest = UINT64_C(1) << (CH3RMA_HEAP_BITS - 2);
     if (bytes > largest || alignment > largest)
         return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "%" PRIu64 " bytes are more than any heap holds",
-                           ch3rma_larger(bytes, alignment));
+                           ch3rma_max(bytes, alignment));
     ch3rma_status status = ch3rma_capacity_check(bytes);
     if (status != CH3RMA_OK)
         return status;
-    alignment = ch3rma_larger(alignment, CH3RMA_CACHE_LINE);
+    alignment = ch3rma_max(alignment, CH3RMA_CACHE_LINE);
     const uint64_t padded = alignment > CH3RMA_CACHE_LINE ? bytes + alignment : bytes;
     struct ch3rma_block *made = malloc(sizeof *made);
     if (made == NULL)
         return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "out of memory for a shared block's record");
-    made->size_class = 64 - __builtin_clzll(ch3rma_larger(padded, 1 << SMALLEST_CLASS) - 1);
+    made->size_class = 64 - __builtin_clzll(ch3rma_max(padded, 1 << SMALLEST_CLASS) - 1);
     status = take_block(made, alignment);
     if (status == CH3RMA_OK)
         status = ch3rma_capacity_commit(ch3rma_arena.descriptor,

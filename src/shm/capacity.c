@@ -51,7 +51,7 @@ static uint64_t group_limit(const char *label, const char *root, const char *fil
         char path[PATH_MAX];
         *end = '\0';
         if (snprintf(path, sizeof path, "%s%s/%s", root, group, file) < (int)sizeof path)
-            limit = ch3rma_smaller(limit, read_number(path, ""));
+            limit = ch3rma_min(limit, read_number(path, ""));
     }
     return limit;
 }
@@ -64,8 +64,8 @@ static uint64_t available_bytes(void)
     const uint64_t kibibytes = read_number("/proc/meminfo", "MemAvailable:");
     uint64_t bytes =
         kibibytes == UINT64_MAX ? (uint64_t)system.totalram * system.mem_unit : kibibytes * 1024;
-    bytes = ch3rma_smaller(bytes, group_limit("0::", "/sys/fs/cgroup", "memory.max"));
-    bytes = ch3rma_smaller(
+    bytes = ch3rma_min(bytes, group_limit("0::", "/sys/fs/cgroup", "memory.max"));
+    bytes = ch3rma_min(
         bytes, group_limit(":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes"));
     return bytes + (uint64_t)system.freeswap * system.mem_unit;
 }

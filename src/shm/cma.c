@@ -1,6 +1,6 @@
 #include "shm/cma.h"
 
-#include "util/settings.h"
+#include "config/settings.h"
 
 #include <stddef.h>
 

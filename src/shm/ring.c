@@ -54,18 +54,18 @@ void ch3rma_ring_unmap(struct ch3rma_ring *ring, uint32_t count)
     (void)munmap(ring, count * sizeof *ring); /* a whole mapping: cannot fail */
 }
 
-void ch3rma_ring_publish(struct ch3rma_ring *ring, uint64_t number, struct ch3rma_frame *frame)
+void ch3rma_ring_publish(struct ch3rma_ring *ring, uint64_t number, struct ch3rma_am *frame)
 {
     struct ch3rma_slot *slot = ch3rma_ring_slot(ring, number);
-    if (ch3rma_fits_slot(frame->request_bytes, frame->reply_bytes)) {
-        memcpy(slot->body, frame->requests, sizeof slot->body);
-        frame->requests = slot->body;
-        frame->reply = slot->body + frame->request_bytes;
+    if (ch3rma_fits_slot(frame->command_bytes, frame->reply_bytes)) {
+        memcpy(slot->body, frame->commands, sizeof slot->body);
+        frame->commands = slot->body;
+        frame->reply = slot->body + frame->command_bytes;
     } else {
-        slot->data_offset = (uint32_t)(frame->requests - ring->data);
-        frame->reply = frame->requests + ch3rma_ring_reply_offset(frame->request_bytes);
+        slot->data_offset = (uint32_t)(frame->commands - ring->data);
+        frame->reply = frame->commands + ch3rma_ring_reply_offset(frame->command_bytes);
     }
-    slot->request_bytes = (uint16_t)frame->request_bytes;
+    slot->request_bytes = (uint16_t)frame->command_bytes;
     slot->reply_bytes = (uint16_t)frame->reply_bytes;
     atomic_store_explicit(&slot->turn, ch3rma_ring_turn(number), memory_order_release);
 }
@@ -80,30 +80,30 @@ void ch3rma_ring_end_serving(struct ch3rma_ring *ring)
     atomic_store_explicit(&ring->serving, 0, memory_order_release);
 }
 
-bool ch3rma_ring_front(struct ch3rma_ring *ring, struct ch3rma_frame *frame)
+bool ch3rma_ring_front(struct ch3rma_ring *ring, struct ch3rma_am *frame)
 {
     struct ch3rma_slot *slot =
         ch3rma_ring_slot(ring, atomic_load_explicit(&ring->served, memory_order_relaxed));
-    *frame = (struct ch3rma_frame){.requests = slot->body,
-                                   .request_bytes = slot->request_bytes,
+    *frame = (struct ch3rma_am){.commands = slot->body,
+                                   .command_bytes = slot->request_bytes,
                                    .reply_bytes = slot->reply_bytes,
                                    .memo = &ring->memo,
                                    .origin_process = ring->origin_process};
-    if (ch3rma_fits_slot(frame->request_bytes, frame->reply_bytes)) {
-        frame->reply = slot->body + frame->request_bytes;
+    if (ch3rma_fits_slot(frame->command_bytes, frame->reply_bytes)) {
+        frame->reply = slot->body + frame->command_bytes;
         return true;
     }
     const uint64_t start = slot->data_offset;
-    const uint64_t reply = start + ch3rma_ring_reply_offset(frame->request_bytes);
+    const uint64_t reply = start + ch3rma_ring_reply_offset(frame->command_bytes);
     if (reply + frame->reply_bytes > sizeof ring->data)
         return false;
-    frame->requests = ring->data + start;
+    frame->commands = ring->data + start;
     frame->reply = ring->data + reply;
-    ch3rma_prefetch(frame->requests, frame->request_bytes);
+    ch3rma_prefetch(frame->commands, frame->command_bytes);
     return true;
 }
 
-void ch3rma_ring_answer(struct ch3rma_ring *ring, enum ch3rma_verdict verdict)
+void ch3rma_ring_answer(struct ch3rma_ring *ring, enum ch3rma_am_status verdict)
 {
     const uint32_t number = atomic_load_explicit(&ring->served, memory_order_relaxed);
     atomic_store_explicit(&ch3rma_ring_slot(ring, number)->turn, ch3rma_ring_turn(number) | verdict,

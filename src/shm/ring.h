@@ -6,7 +6,7 @@
 #define CH3RMA_SHM_RING_H
 
 #include "shm/segment.h"
-#include "util/frame.h"
+#include "util/am.h"
 
 enum {
     CH3RMA_RING_SLOTS = 64,
@@ -67,11 +67,11 @@ static inline bool ch3rma_ring_has_frame(struct ch3rma_ring *ring)
            ch3rma_ring_turn(next);
 }
 
-static inline enum ch3rma_verdict ch3rma_ring_verdict(struct ch3rma_ring *ring, uint64_t number)
+static inline enum ch3rma_am_status ch3rma_ring_verdict(struct ch3rma_ring *ring, uint64_t number)
 {
     const uint32_t turn =
         atomic_load_explicit(&ch3rma_ring_slot(ring, number)->turn, memory_order_acquire);
-    return (enum ch3rma_verdict)(turn & ((1U << CH3RMA_VERDICT_BITS) - 1));
+    return (enum ch3rma_am_status)(turn & ((1U << CH3RMA_VERDICT_BITS) - 1));
 }
 
 /* ---- The origin ---- */
@@ -81,7 +81,7 @@ ch3rma_status ch3rma_ring_claim(struct ch3rma_segment *neighbour, struct ch3rma_
 void ch3rma_ring_unmap(struct ch3rma_ring *ring, uint32_t count);
 
 /* Publishes a frame that was built in `data`, and points `frame` at where it now lies. */
-void ch3rma_ring_publish(struct ch3rma_ring *ring, uint64_t number, struct ch3rma_frame *frame);
+void ch3rma_ring_publish(struct ch3rma_ring *ring, uint64_t number, struct ch3rma_am *frame);
 
 /* Wakes the neighbour's agent. */
 void ch3rma_doorbell_ring(struct ch3rma_porch *porch);
@@ -95,8 +95,8 @@ bool ch3rma_ring_begin_serving(struct ch3rma_ring *ring);
 void ch3rma_ring_end_serving(struct ch3rma_ring *ring);
 
 /* The frame that ch3rma_ring_has_frame saw; false if it lies outside the ring. */
-bool ch3rma_ring_front(struct ch3rma_ring *ring, struct ch3rma_frame *frame);
-void ch3rma_ring_answer(struct ch3rma_ring *ring, enum ch3rma_verdict verdict);
+bool ch3rma_ring_front(struct ch3rma_ring *ring, struct ch3rma_am *frame);
+void ch3rma_ring_answer(struct ch3rma_ring *ring, enum ch3rma_am_status verdict);
 
 /* Sleeps while the doorbell still reads `seen`. */
 void ch3rma_doorbell_wait(struct ch3rma_porch *porch, uint32_t seen);

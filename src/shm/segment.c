@@ -148,7 +148,7 @@ void ch3rma_segment_close(struct ch3rma_segment *segment)
         if (segment->zones[zone] == NULL)
             continue;
         if (segment->own)
-            ch3rma_dreg_unvouch(segment->zones[zone], zone_bytes(zone));
+            ch3rma_dreg_remove_shared(segment->zones[zone], zone_bytes(zone));
         (void)munmap(segment->zones[zone], zone_bytes(zone));
     }
     (void)munmap(segment->porch, sizeof *segment->porch);
@@ -167,7 +167,7 @@ static ch3rma_status map_zone(struct ch3rma_segment *segment, int zone)
     if (status == CH3RMA_OK && segment->own) {
         ch3rma_numa_place(memory, zone_bytes(zone));
         /* Only the owner punches holes, and through this mapping, where the watcher sees it. */
-        ch3rma_dreg_vouch(memory, zone_bytes(zone));
+        ch3rma_dreg_add_shared(memory, zone_bytes(zone));
     }
     segment->zones[zone] = memory;
     return status;

@@ -7,12 +7,12 @@
 
 enum { CH3RMA_CACHE_LINE = 64 };
 
-static inline uint64_t ch3rma_smaller(uint64_t a, uint64_t b)
+static inline uint64_t ch3rma_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
 }
 
-static inline uint64_t ch3rma_larger(uint64_t a, uint64_t b)
+static inline uint64_t ch3rma_max(uint64_t a, uint64_t b)
 {
     return a > b ? a : b;
 }

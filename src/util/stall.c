@@ -1,7 +1,7 @@
 #include "util/stall.h"
 
 #include "util/clock.h"
-#include "util/settings.h"
+#include "config/settings.h"
 #include "util/status.h"
 
 #include <stdarg.h>

@@ -76,18 +76,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memcpy(&reply_bytes, data, sizeof reply_bytes);
     data += sizeof reply_bytes;
     size -= sizeof reply_bytes;
-    const struct ch3rma_frame frame = {.requests = malloc(size),
-                                       .request_bytes = (uint32_t)size,
+    const struct ch3rma_am frame = {.commands = malloc(size),
+                                       .command_bytes = (uint32_t)size,
                                        .reply = malloc(reply_bytes + 1U),
                                        .reply_bytes = reply_bytes,
                                        .memo = &memo};
-    require(frame.requests != NULL && frame.reply != NULL);
+    require(frame.commands != NULL && frame.reply != NULL);
     ASAN_POISON_MEMORY_REGION(frame.reply + reply_bytes, 1);
-    memcpy(frame.requests, data, size);
+    memcpy(frame.commands, data, size);
     for (int k = 0; k < PARTS; k++)
         memset(ch3rma_pointer(BASE + PART_OFFSETS[k]), UNTOUCHED, PART);
 
-    require(ch3rma_apply(&frame) != CH3RMA_VERDICT_NONE);
+    require(ch3rma_apply(&frame) != CH3RMA_AM_PENDING);
 
     if (data[0] == exposures[0].number)
         require_untouched(1, PARTS);
@@ -97,7 +97,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         require(exposures[k].control->guard == 0 && exposures[k].own_lock->claim == 0);
         exposures[k].own_lock->state = 0;
     }
-    free(frame.requests);
+    free(frame.commands);
     free(frame.reply);
     return 0;
 }

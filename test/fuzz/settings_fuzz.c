@@ -3,7 +3,7 @@
  * line, and every value is shown as text that reads back the same.
  *
  * sources: src/util */
-#include "util/settings_table.h"
+#include "config/settings_table.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -17,7 +17,7 @@
 
 static struct member {
     struct ch3rma_net_address address;
-    struct ch3rma_net_place window;
+    struct ch3rma_remote_address window;
     _Atomic uint64_t meetings; /* DEAD once the process has ended */
 } * members;
 
@@ -107,16 +107,16 @@ struct ch3rma_connection *crew_connect(int peer)
     return connection;
 }
 
-struct ch3rma_net_place flag_at(int peer, size_t index)
+struct ch3rma_remote_address flag_at(int peer, size_t index)
 {
-    struct ch3rma_net_place place = members[peer].window;
+    struct ch3rma_remote_address place = members[peer].window;
     place.address += index * sizeof(uint64_t);
     return place;
 }
 
-struct ch3rma_net_place data_at(int peer, size_t offset)
+struct ch3rma_remote_address data_at(int peer, size_t offset)
 {
-    struct ch3rma_net_place place = members[peer].window;
+    struct ch3rma_remote_address place = members[peer].window;
     place.address += offsetof(struct window, data) + offset;
     return place;
 }
@@ -172,7 +172,7 @@ static struct ch3rma_pin *open_member(const struct scenario *scenario)
     window = calloc(1, sizeof *window);
     EXPECT(window != NULL);
     SUCCEED(ch3rma_dreg_pin_exact(window, sizeof *window, CH3RMA_ACCESS_REMOTE, &pin));
-    members[rank].window = (struct ch3rma_net_place){(uintptr_t)window, ch3rma_pin_remote_key(pin)};
+    members[rank].window = (struct ch3rma_remote_address){(uintptr_t)window, ch3rma_pin_remote_key(pin)};
     return pin;
 }
 

@@ -47,8 +47,8 @@ void crew_unlock_agent(void);
 
 struct ch3rma_net_address crew_address(int peer);
 struct ch3rma_connection *crew_connect(int peer);
-struct ch3rma_net_place data_at(int peer, size_t offset);
-struct ch3rma_net_place flag_at(int peer, size_t index);
+struct ch3rma_remote_address data_at(int peer, size_t offset);
+struct ch3rma_remote_address flag_at(int peer, size_t index);
 
 /* One round of a wait. It does not serve, so that all frames test the agent's sleep. */
 void crew_pause(void);
@@ -62,10 +62,10 @@ bool is_filled(const char *bytes, size_t count, uint64_t salt);
 
 enum errand { ECHO, SPOIL, DEFER, RELEASE };
 
-ch3rma_frame_handler run_errand;
+ch3rma_am_handler run_errand;
 
 struct parcel {
-    struct ch3rma_net_frame *frame;
+    struct ch3rma_net_am *frame;
     uint32_t serial, request_bytes, reply_bytes;
 };
 

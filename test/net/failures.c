@@ -12,9 +12,9 @@ static bool message_has(const char *words)
 
 static void exercise(struct ch3rma_connection *connection, int peer, uint32_t serial)
 {
-    static char out[CH3RMA_NET_FRAME_BYTES];
-    static char in[CH3RMA_NET_FRAME_BYTES];
-    const struct ch3rma_net_place place = data_at(peer, (size_t)rank * sizeof out);
+    static char out[CH3RMA_NET_AM_BYTES];
+    static char in[CH3RMA_NET_AM_BYTES];
+    const struct ch3rma_remote_address place = data_at(peer, (size_t)rank * sizeof out);
     fill(out, sizeof out, serial);
     SUCCEED(ch3rma_net_write(connection, place, out, sizeof out));
     SUCCEED(ch3rma_net_read(connection, in, place, sizeof in));
@@ -54,8 +54,8 @@ static void dead_origin(void)
         crew_lock_agent();
     crew_meet();
     if (rank == VICTIM) {
-        for (uint32_t i = 0; i < ch3rma_net_frame_count() && i < 7; i++)
-            (void)send_errand(connection, ECHO, i, 8, CH3RMA_NET_FRAME_BYTES);
+        for (uint32_t i = 0; i < ch3rma_net_am_count() && i < 7; i++)
+            (void)send_errand(connection, ECHO, i, 8, CH3RMA_NET_AM_BYTES);
         SUCCEED(ch3rma_net_write_flag(connection, flag_at(0, 0), 1));
         SUCCEED(crew_complete(connection, CH3RMA_COMPLETE_REMOTE));
         crew_die();

@@ -39,7 +39,7 @@ START_TEST(live_blocks_are_aligned_and_disjoint)
         sizes[slot] = 1 + seeded_next(&random) % (UINT64_C(1) << seeded_between(&random, 0, 23));
         const struct ch3rma_block *block = blocks[slot] = allocate(sizes[slot], alignment);
         bool sound =
-            (uintptr_t)block->start % ch3rma_larger(alignment, CH3RMA_CACHE_LINE) == 0 &&
+            (uintptr_t)block->start % ch3rma_max(alignment, CH3RMA_CACHE_LINE) == 0 &&
             ch3rma_segment_offset(&ch3rma_arena, block->start, sizes[slot]) == block->offset;
         for (int other = 0; other < SLOTS; other++)
             sound &= other == slot || blocks[other] == NULL ||

@@ -162,7 +162,7 @@ START_TEST(shared_memory_is_cached_only_while_it_is_vouched_for)
 {
     struct buffer buffer;
     make_shared(&buffer);
-    ch3rma_dreg_vouch(buffer.start, 2 * MARGIN);
+    ch3rma_dreg_add_shared(buffer.start, 2 * MARGIN);
     open_dreg(ARENA_PAGES);
     ck_assert(!is_live(use(buffer.start + MARGIN, 2 * MARGIN, CH3RMA_ACCESS_SOURCE)));
     memset(buffer.start, 1, MARGIN);
@@ -174,7 +174,7 @@ START_TEST(shared_memory_is_cached_only_while_it_is_vouched_for)
     key = use(buffer.start, MARGIN, CH3RMA_ACCESS_SOURCE);
     ck_assert(is_live(key) && ch3rma_dreg_counts().hits == 1);
 
-    ch3rma_dreg_unvouch(buffer.start, 2 * MARGIN);
+    ch3rma_dreg_remove_shared(buffer.start, 2 * MARGIN);
     ck_assert(!is_live(key));
     ck_assert(!is_live(use(buffer.start, MARGIN, CH3RMA_ACCESS_SOURCE)));
 }

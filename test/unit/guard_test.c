@@ -2,7 +2,7 @@
 #include "run_cases.h"
 #include "shm/control.h"
 #include "util/clock.h"
-#include "util/settings.h"
+#include "config/settings.h"
 
 #include <stdio.h>
 #include <sys/mman.h>

@@ -5,7 +5,7 @@
 
 #include "dreg/dreg.h"
 #include "dreg/span.h"
-#include "util/settings.h"
+#include "config/settings.h"
 
 #include <check.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* The report, over a stand-in host in which one process plays each rank in turn, rank 0 last. */
 #include "ch3/rma/report.h"
 #include "util/clock.h"
-#include "util/figure.h"
-#include "util/settings.h"
+#include "util/format.h"
+#include "config/settings.h"
 
 #include "run_cases.h"
 
@@ -249,11 +249,11 @@ END_TEST
 
 START_TEST(figures_are_rounded)
 {
-    ck_assert_str_eq(ch3rma_size_figure(1023).text, "1023 B");
-    ck_assert_str_eq(ch3rma_size_figure(8000000).text, "7.6 MiB");
-    ck_assert_str_eq(ch3rma_size_figure(UINT64_MAX).text, "16 EiB");
-    ck_assert_str_eq(ch3rma_time_figure(1960000).text, "2 ms");
-    ck_assert_str_eq(ch3rma_time_figure(UINT64_MAX).text, "18446744073.7 s");
+    ck_assert_str_eq(ch3rma_format_size(1023).text, "1023 B");
+    ck_assert_str_eq(ch3rma_format_size(8000000).text, "7.6 MiB");
+    ck_assert_str_eq(ch3rma_format_size(UINT64_MAX).text, "16 EiB");
+    ck_assert_str_eq(ch3rma_format_time(1960000).text, "2 ms");
+    ck_assert_str_eq(ch3rma_format_time(UINT64_MAX).text, "18446744073.7 s");
 }
 END_TEST
 

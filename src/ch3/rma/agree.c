@@ -1,6 +1,6 @@
 #include "ch3/rma/team.h"
 
-#include "util/settings.h"
+#include "config/settings.h"
 
 #include <stdio.h>
 

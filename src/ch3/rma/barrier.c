@@ -47,7 +47,7 @@ ch3rma_status ch3rma_barrier_step(struct ch3rma_window *window, int *awaited)
 
 ch3rma_status ch3rma_barrier(struct ch3rma_window *window, enum ch3rma_sync_kind kind)
 {
-    struct ch3rma_wait wait = {.window = window,
+    struct ch3rma_old_wait wait = {.window = window,
                                .kind = kind,
                                .what = kind == CH3RMA_SYNC_FENCE ? "fence" : "MPI_Win_free"};
     ch3rma_barrier_begin(window);
@@ -55,7 +55,7 @@ ch3rma_status ch3rma_barrier(struct ch3rma_window *window, enum ch3rma_sync_kind
         ch3rma_status status = ch3rma_barrier_step(window, &wait.rank);
         if (status != CH3RMA_OK || wait.rank == CH3RMA_NOBODY)
             return status;
-        status = ch3rma_wait_round(&wait);
+        status = ch3rma_old_wait_round(&wait);
         if (status != CH3RMA_OK)
             return status;
     }

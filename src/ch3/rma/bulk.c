@@ -37,7 +37,7 @@ static ch3rma_status copy_halves(struct ch3rma_window *window, int rank, bool pu
     const struct ch3rma_request request = {.kind = put ? CH3RMA_REQUEST_PULL : CH3RMA_REQUEST_PUSH,
                                            .length = (uint32_t)(bytes - mine),
                                            .address = there + mine};
-    enum ch3rma_verdict verdict = CH3RMA_VERDICT_NONE;
+    enum ch3rma_am_status verdict = CH3RMA_AM_PENDING;
     ch3rma_status status = ch3rma_link_open_frame(link, &to);
     if (status != CH3RMA_OK)
         return status;
@@ -47,7 +47,7 @@ static ch3rma_status copy_halves(struct ch3rma_window *window, int rank, bool pu
     *done = copy_here(link, put, here, there, mine);
     if (status == CH3RMA_OK)
         status = ch3rma_await_answer(window, rank, CH3RMA_SYNC_FLUSH);
-    if (status == CH3RMA_OK && verdict == CH3RMA_VERDICT_REFUSED)
+    if (status == CH3RMA_OK && verdict == CH3RMA_AM_REFUSED)
         *done = *done && copy_here(link, put, operand, request.address, request.length);
     return status;
 }
@@ -62,7 +62,7 @@ static ch3rma_status copy_by_halves(struct ch3rma_window *window,
     *done = true;
     for (uint64_t at = 0, bytes = 0; status == CH3RMA_OK && *done && at < transfer->bytes;
          at += bytes) {
-        bytes = ch3rma_smaller(transfer->bytes - at, UINT64_C(2) * LONGEST_HALF);
+        bytes = ch3rma_min(transfer->bytes - at, UINT64_C(2) * LONGEST_HALF);
         status = copy_halves(window, transfer->rank, transfer->kind == CH3RMA_PUT, here + at,
                              there + at, bytes, done);
     }

@@ -7,7 +7,7 @@
 #include "ch3/rma/process.h"
 #include "shm/capacity.h"
 #include "util/numa.h"
-#include "util/settings.h"
+#include "config/settings.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -14,10 +14,10 @@ static inline uint64_t ch3rma_own_flag(const struct ch3rma_window *window, uint3
 ch3rma_status ch3rma_raise_flag(struct ch3rma_window *window, int rank, uint32_t flag,
                                 uint64_t value, bool behind_operations);
 
-static inline struct ch3rma_net_place ch3rma_flag_place(const struct ch3rma_window_row *row,
+static inline struct ch3rma_remote_address ch3rma_flag_place(const struct ch3rma_window_row *row,
                                                         uint32_t flag)
 {
-    return (struct ch3rma_net_place){row->flags_address + flag * sizeof(uint64_t), row->flags_key};
+    return (struct ch3rma_remote_address){row->flags_address + flag * sizeof(uint64_t), row->flags_key};
 }
 
 #endif

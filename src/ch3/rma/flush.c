@@ -10,7 +10,7 @@ enum { TICKETS_ON_STACK = 32 };
 
 static const char *const AWAITED = "agent or network card";
 
-static ch3rma_status mark_and_wait(struct ch3rma_wait *wait, enum ch3rma_level level)
+static ch3rma_status mark_and_wait(struct ch3rma_old_wait *wait, enum ch3rma_level level)
 {
     struct ch3rma_ticket ticket;
     const ch3rma_status status =
@@ -28,14 +28,14 @@ ch3rma_status ch3rma_settle(struct ch3rma_window *window, int rank, enum ch3rma_
     if (window->targets[rank].reach == CH3RMA_REACH_PRIVATE && level != CH3RMA_LEVEL_LOCAL &&
         window->tally == NULL && ch3rma_link_drain_soon(ch3rma_link_of(window, rank)))
         return CH3RMA_OK;
-    struct ch3rma_wait wait = {.window = window, .kind = kind, .what = AWAITED, .rank = rank};
+    struct ch3rma_old_wait wait = {.window = window, .kind = kind, .what = AWAITED, .rank = rank};
     return mark_and_wait(&wait, level);
 }
 
 ch3rma_status ch3rma_await_answer(struct ch3rma_window *window, int rank,
                                   enum ch3rma_sync_kind kind)
 {
-    struct ch3rma_wait wait = {
+    struct ch3rma_old_wait wait = {
         .window = window, .kind = kind, .what = AWAITED, .rank = rank, .brief = true};
     return mark_and_wait(&wait, CH3RMA_LEVEL_APPLIED);
 }
@@ -49,7 +49,7 @@ static ch3rma_status settle_links(struct ch3rma_window *window, enum ch3rma_leve
          link = link->next_unflushed)
         (void)ch3rma_link_mark(link, level, &tickets[count++]); /* a failure breaks the link */
     for (size_t k = 0; k < count; k++) {
-        struct ch3rma_wait wait = {
+        struct ch3rma_old_wait wait = {
             .window = window, .kind = kind, .what = AWAITED, .link = tickets[k].link};
         (void)ch3rma_wait_for(&wait, &tickets[k]); /* likewise */
     }

@@ -91,7 +91,7 @@ static void name_unfreed_windows(void)
  * barriers advance together. Past a lost peer there is nothing left to wait for. */
 static void outwait_peers(void)
 {
-    struct ch3rma_wait wait = {.kind = CH3RMA_SYNC_FREE, .what = "MPI_Finalize"};
+    struct ch3rma_old_wait wait = {.kind = CH3RMA_SYNC_FREE, .what = "MPI_Finalize"};
     for (struct ch3rma_window *window = next_window(NULL); window != NULL;
          window = next_window(window)) {
         (void)ch3rma_settle_all(window, CH3RMA_LEVEL_VISIBLE, CH3RMA_SYNC_FREE);
@@ -107,7 +107,7 @@ static void outwait_peers(void)
                 wait.rank = awaited;
             }
         }
-    } while (wait.window != NULL && ch3rma_wait_round(&wait) == CH3RMA_OK);
+    } while (wait.window != NULL && ch3rma_old_wait_round(&wait) == CH3RMA_OK);
 }
 
 void ch3rma_windows_sweep(void (*forget)(struct ch3rma_host_window *))

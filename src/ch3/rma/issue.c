@@ -15,7 +15,7 @@ static ch3rma_status send_off(struct ch3rma_link *link)
     const ch3rma_status status = ch3rma_link_publish(link);
     if (status != CH3RMA_OK || link->connection == NULL)
         return status;
-    return ch3rma_link_checked(link, ch3rma_net_kick(link->connection));
+    return ch3rma_link_checked(link, ch3rma_net_ring_doorbell(link->connection));
 }
 
 /* Accumulates to one target always take the same route, which keeps them in order. */

@@ -10,9 +10,9 @@ static const uint64_t REMOTE_PATIENCE = CH3RMA_SECOND;
 
 struct ch3rma_lock_put_off ch3rma_lock_put_off;
 
-static struct ch3rma_wait lock_wait(struct ch3rma_window *window, int rank)
+static struct ch3rma_old_wait lock_wait(struct ch3rma_window *window, int rank)
 {
-    return (struct ch3rma_wait){
+    return (struct ch3rma_old_wait){
         .window = window, .kind = CH3RMA_SYNC_LOCK, .what = "lock", .rank = rank};
 }
 
@@ -24,11 +24,11 @@ static ch3rma_status take_on_node(struct ch3rma_window *window, int rank)
     if (ch3rma_lockword_try(lock, share))
         return CH3RMA_OK;
     ch3rma_count_contention(window);
-    struct ch3rma_wait wait = lock_wait(window, rank);
+    struct ch3rma_old_wait wait = lock_wait(window, rank);
     struct ch3rma_lock_attempt attempt = {
         .locks = &lock, .count = 1, .share = share, .since = ch3rma_now(), .deadline = UINT64_MAX};
     while (ch3rma_lock_step(&attempt, ch3rma_now()) != CH3RMA_LOCK_GRANTED) {
-        const ch3rma_status status = ch3rma_wait_round(&wait);
+        const ch3rma_status status = ch3rma_old_wait_round(&wait);
         if (status != CH3RMA_OK) {
             ch3rma_lock_abandon(&attempt);
             return status;
@@ -39,7 +39,7 @@ static ch3rma_status take_on_node(struct ch3rma_window *window, int rank)
 
 static ch3rma_status queue_at_agent(struct ch3rma_window *window, int rank)
 {
-    struct ch3rma_wait wait = lock_wait(window, rank);
+    struct ch3rma_old_wait wait = lock_wait(window, rank);
     const uint64_t since = ch3rma_now();
     ch3rma_status status = CH3RMA_OK;
     for (bool granted = false; status == CH3RMA_OK && !granted;)
@@ -84,10 +84,10 @@ static ch3rma_status take_remote(struct ch3rma_window *window, int rank, bool cl
 static ch3rma_status obtain(struct ch3rma_window *window, int rank, bool closing)
 {
     const struct ch3rma_target *target = &window->targets[rank];
-    struct ch3rma_wait wait = lock_wait(window, rank);
+    struct ch3rma_old_wait wait = lock_wait(window, rank);
     ch3rma_status status = CH3RMA_OK;
     while (status == CH3RMA_OK && target->lock == CH3RMA_LOCK_AWAITED)
-        status = ch3rma_wait_round(&wait);
+        status = ch3rma_old_wait_round(&wait);
     if (status == CH3RMA_OK && target->lock == CH3RMA_LOCK_PUT_OFF)
         status = take_remote(window, rank, closing);
     return status;

@@ -58,7 +58,7 @@ static inline void ch3rma_count_contention(const struct ch3rma_window *window)
 
 /* ---- Through the target's agent (remote_lock.c) ---- */
 
-struct ch3rma_wait;
+struct ch3rma_old_wait;
 
 bool ch3rma_travels_with_lock(const struct ch3rma_transfer *transfer);
 
@@ -69,7 +69,7 @@ ch3rma_status ch3rma_remote_lock_bundle(struct ch3rma_window *window, int rank, 
 
 /* Queues at the agents of `ranks` for the locks that `flags` name, until `deadline` at most.
  * It ends with all of them or none. `since` is when the caller began to wait. */
-ch3rma_status ch3rma_remote_locks(struct ch3rma_wait *wait, const int *ranks, int count,
+ch3rma_status ch3rma_remote_locks(struct ch3rma_old_wait *wait, const int *ranks, int count,
                                   uint8_t flags, uint64_t since, uint64_t deadline, bool *granted);
 
 /* Behind all earlier operations on those links; returns when they are released. */

@@ -25,7 +25,7 @@ static void release_node(const struct ch3rma_window *window)
                              ch3rma_own_share(window, false));
 }
 
-static ch3rma_status take_node(struct ch3rma_wait *wait, uint64_t since, uint64_t deadline,
+static ch3rma_status take_node(struct ch3rma_old_wait *wait, uint64_t since, uint64_t deadline,
                                bool *granted)
 {
     const struct ch3rma_window *window = wait->window;
@@ -38,7 +38,7 @@ static ch3rma_status take_node(struct ch3rma_wait *wait, uint64_t since, uint64_
     enum ch3rma_lock_outcome outcome = ch3rma_lock_step(&attempt, since);
     for (; outcome == CH3RMA_LOCK_WAITING; outcome = ch3rma_lock_step(&attempt, ch3rma_now())) {
         wait->rank = window->team->neighbours[attempt.taken];
-        const ch3rma_status status = ch3rma_wait_round(wait);
+        const ch3rma_status status = ch3rma_old_wait_round(wait);
         if (status != CH3RMA_OK) {
             ch3rma_lock_abandon(&attempt);
             return status;
@@ -51,7 +51,7 @@ static ch3rma_status take_node(struct ch3rma_wait *wait, uint64_t since, uint64_
 static ch3rma_status take_all(struct ch3rma_window *window)
 {
     const struct ch3rma_team *team = window->team;
-    struct ch3rma_wait wait = {.window = window, .kind = CH3RMA_SYNC_LOCK, .rank = team->rank};
+    struct ch3rma_old_wait wait = {.window = window, .kind = CH3RMA_SYNC_LOCK, .rank = team->rank};
     ch3rma_status status = CH3RMA_OK;
     bool granted = false;
     for (uint64_t attempt = 1; status == CH3RMA_OK && !granted; attempt++) {

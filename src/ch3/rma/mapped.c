@@ -53,7 +53,7 @@ static ch3rma_status accumulate(const struct ch3rma_window *window,
         ch3rma_cursor_start(&result, &transfer->result);
     }
     for (uint64_t done = 0; done < transfer->bytes; done += chunk) {
-        const uint64_t bytes = ch3rma_smaller(chunk, transfer->bytes - done);
+        const uint64_t bytes = ch3rma_min(chunk, transfer->bytes - done);
         const ch3rma_status status = ch3rma_guard_take(control);
         if (status != CH3RMA_OK)
             return status;

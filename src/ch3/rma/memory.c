@@ -3,7 +3,7 @@
 
 #include "shm/arena.h"
 #include "util/numa.h"
-#include "util/settings.h"
+#include "config/settings.h"
 
 #include <search.h>
 

@@ -6,7 +6,7 @@
 #include "ch3/rma/window.h"
 #include "shm/arena.h"
 #include "util/pace.h"
-#include "util/settings.h"
+#include "config/settings.h"
 
 #include <unistd.h>
 
@@ -24,7 +24,7 @@ void ch3rma_start(const struct ch3rma_job *job)
 
 ch3rma_status ch3rma_process_open_arena(void)
 {
-    return ch3rma_arena_open((uint32_t)ch3rma_larger((uint64_t)ch3rma_job.node_ranks, 1));
+    return ch3rma_arena_open((uint32_t)ch3rma_max((uint64_t)ch3rma_job.node_ranks, 1));
 }
 
 void ch3rma_process_count_relayed(int change)

@@ -92,10 +92,10 @@ bool ch3rma_has_posted(const struct ch3rma_window *window, int rank)
 
 ch3rma_status ch3rma_await_post(struct ch3rma_window *window, int rank)
 {
-    struct ch3rma_wait wait = {
+    struct ch3rma_old_wait wait = {
         .window = window, .kind = CH3RMA_SYNC_PSCW, .what = "post", .rank = rank};
     while (!ch3rma_has_posted(window, rank)) {
-        const ch3rma_status status = ch3rma_wait_round(&wait);
+        const ch3rma_status status = ch3rma_old_wait_round(&wait);
         if (status != CH3RMA_OK)
             return status;
     }
@@ -117,7 +117,7 @@ static ch3rma_status signal_completion(struct ch3rma_window *window, int rank)
 static ch3rma_status signal_completions(struct ch3rma_window *window)
 {
     const struct ch3rma_group *group = &window->access_group;
-    struct ch3rma_wait wait = {.window = window, .kind = CH3RMA_SYNC_PSCW, .what = "post"};
+    struct ch3rma_old_wait wait = {.window = window, .kind = CH3RMA_SYNC_PSCW, .what = "post"};
     ch3rma_status status = CH3RMA_OK;
     for (bool waiting = true; waiting && status == CH3RMA_OK;) {
         waiting = false;
@@ -133,7 +133,7 @@ static ch3rma_status signal_completions(struct ch3rma_window *window)
             }
         }
         if (waiting && status == CH3RMA_OK)
-            status = ch3rma_wait_round(&wait);
+            status = ch3rma_old_wait_round(&wait);
     }
     return status;
 }
@@ -178,10 +178,10 @@ static ch3rma_status require_exposure(const struct ch3rma_window *window)
 
 ch3rma_status ch3rma_wait(struct ch3rma_window *window)
 {
-    struct ch3rma_wait wait = {.window = window, .kind = CH3RMA_SYNC_PSCW, .what = "completion"};
+    struct ch3rma_old_wait wait = {.window = window, .kind = CH3RMA_SYNC_PSCW, .what = "completion"};
     ch3rma_status status = require_exposure(window);
     while (status == CH3RMA_OK && !try_to_close(window, &wait.rank))
-        status = ch3rma_wait_round(&wait);
+        status = ch3rma_old_wait_round(&wait);
     return status;
 }
 

@@ -20,7 +20,7 @@ static bool send_by_rdma(const struct ch3rma_window *window, int rank, enum ch3r
                          uint64_t address, const void *here, uint64_t bytes)
 {
     struct ch3rma_link *link = ch3rma_link_of(window, rank);
-    const struct ch3rma_net_place there = {address, ch3rma_row_of(window, rank)->key};
+    const struct ch3rma_remote_address there = {address, ch3rma_row_of(window, rank)->key};
     return link->connection != NULL && !link->broken &&
            ch3rma_rdma_block(link, kind, (char *)here, there, bytes) == CH3RMA_OK;
 }
@@ -107,7 +107,7 @@ bool ch3rma_quick_accumulate_array(struct ch3rma_window *window, int rank, int64
     const uint64_t chunk = ch3rma_chunk_for(window, element, bytes);
     for (uint64_t done = 0; done < bytes; done += chunk) {
         char *memory = ch3rma_pointer(address + done);
-        const uint64_t part = ch3rma_smaller(chunk, bytes - done);
+        const uint64_t part = ch3rma_min(chunk, bytes - done);
         /* A dead holder keeps the lock, so the ordinary way stops at it too, and repeats nothing.
          */
         if (ch3rma_guard_take(target->control) != CH3RMA_OK)

@@ -26,7 +26,7 @@ struct ch3rma_key_cache {
 };
 
 ch3rma_status ch3rma_rdma_block(struct ch3rma_link *link, enum ch3rma_kind kind, char *here,
-                                struct ch3rma_net_place there, uint64_t bytes)
+                                struct ch3rma_remote_address there, uint64_t bytes)
 {
     const ch3rma_status status = kind == CH3RMA_PUT
                                      ? ch3rma_net_write(link->connection, there, here, bytes)
@@ -102,7 +102,7 @@ static ch3rma_status find_region_key(struct ch3rma_window *window,
 
 /* The remote side of a work request is one block; here that may be several. */
 static ch3rma_status move_block(struct ch3rma_link *link, enum ch3rma_kind kind,
-                                struct ch3rma_cursor *here, struct ch3rma_net_place there,
+                                struct ch3rma_cursor *here, struct ch3rma_remote_address there,
                                 uint64_t bytes)
 {
     ch3rma_status status = CH3RMA_OK;
@@ -132,7 +132,7 @@ static ch3rma_status move_blocks(struct ch3rma_link *link, const struct ch3rma_t
          left -= run.length * run.count) {
         for (uint64_t k = 0; status == CH3RMA_OK && k < run.count; k++) {
             const int64_t offset = run.offset + (int64_t)k * run.stride;
-            const struct ch3rma_net_place place = {(uintptr_t)there.base + (uint64_t)offset, key};
+            const struct ch3rma_remote_address place = {(uintptr_t)there.base + (uint64_t)offset, key};
             status = move_block(link, transfer->kind, &here, place, run.length);
         }
     }

@@ -47,12 +47,12 @@ static ch3rma_status send_checks(struct ch3rma_link *link, const struct ch3rma_a
 /* How much of the transfer the open frame can take, in whole elements. */
 static uint64_t room_for(const struct ch3rma_link *link, const struct ch3rma_transfer *transfer)
 {
-    const struct ch3rma_frame *frame = &link->open->frame;
+    const struct ch3rma_am *frame = &link->open->frame;
     uint32_t room = link->frame_limit;
     if (transfer->source.layout != NULL)
-        room -= frame->request_bytes + REQUEST_BYTES;
+        room -= frame->command_bytes + REQUEST_BYTES;
     if (transfer->result.layout != NULL)
-        room = (uint32_t)ch3rma_smaller(room, link->frame_limit - frame->reply_bytes);
+        room = (uint32_t)ch3rma_min(room, link->frame_limit - frame->reply_bytes);
     room -= room % CH3RMA_CACHE_LINE;
     if (ch3rma_is_atomic(transfer->kind))
         room -= room % ch3rma_element_bytes[transfer->target.layout->element];
@@ -74,7 +74,7 @@ static ch3rma_status send_runs(struct ch3rma_link *link, const struct ch3rma_add
             ch3rma_link_make_room(link, to, REQUEST_BYTES + LEAST_PAYLOAD, LEAST_PAYLOAD);
         if (status != CH3RMA_OK)
             return status;
-        (void)ch3rma_cursor_next(&target, ch3rma_smaller(left, room_for(link, transfer)), &run);
+        (void)ch3rma_cursor_next(&target, ch3rma_min(left, room_for(link, transfer)), &run);
         char *operands = append_run(link, request, &target, &run);
         if (transfer->source.layout != NULL)
             ch3rma_cursor_pack(&source, operands, run.length * run.count, ch3rma_copy_blocks);

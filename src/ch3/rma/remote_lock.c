@@ -9,7 +9,7 @@
 
 enum {
     /* Leaves room for the lock, the unlock, and the slack that a request asks of its frame. */
-    BUNDLE_BYTES = CH3RMA_NET_FRAME_BYTES - 4 * CH3RMA_SHORT_BYTES,
+    BUNDLE_BYTES = CH3RMA_NET_AM_BYTES - 4 * CH3RMA_SHORT_BYTES,
     MOST_CALLS = 32,
 };
 
@@ -53,7 +53,7 @@ ch3rma_status ch3rma_remote_lock_bundle(struct ch3rma_window *window, int rank, 
 {
     struct ch3rma_link *link = ch3rma_link_of(window, rank);
     const struct ch3rma_addressee to = ch3rma_addressee_of(window, rank);
-    enum ch3rma_verdict verdict = CH3RMA_VERDICT_NONE;
+    enum ch3rma_am_status verdict = CH3RMA_AM_PENDING;
     *granted = false;
     if (!bundle_fits(window, rank))
         return CH3RMA_OK;
@@ -65,8 +65,8 @@ ch3rma_status ch3rma_remote_lock_bundle(struct ch3rma_window *window, int rank, 
     status = fill_bundle(window, rank, closing);
     if (status == CH3RMA_OK)
         status = ch3rma_await_answer(window, rank, CH3RMA_SYNC_LOCK);
-    *granted = status == CH3RMA_OK && verdict != CH3RMA_VERDICT_REFUSED;
-    if (verdict == CH3RMA_VERDICT_REFUSED && window->tally != NULL) {
+    *granted = status == CH3RMA_OK && verdict != CH3RMA_AM_REFUSED;
+    if (verdict == CH3RMA_AM_REFUSED && window->tally != NULL) {
         window->tally->routed[CH3RMA_ROUTE_REMOTE_AGENT] = routed; /* they will be sent again */
         ch3rma_count_contention(window);
     }
@@ -76,7 +76,7 @@ ch3rma_status ch3rma_remote_lock_bundle(struct ch3rma_window *window, int rank, 
 /* A request that may be answered late travels outside its link's stream, which it would block. */
 struct call {
     struct ch3rma_link *link;
-    struct ch3rma_net_frame *frame;
+    struct ch3rma_net_am *frame;
     bool granted;
 };
 
@@ -90,48 +90,48 @@ static ch3rma_status place_call(struct ch3rma_window *window, int rank,
     }
     if (status == CH3RMA_OK) {
         const struct ch3rma_frame_header header = ch3rma_addressee_of(window, rank).header;
-        memcpy(call->frame->requests, &header, sizeof header);
-        memcpy(call->frame->requests + sizeof header, request, sizeof *request);
+        memcpy(call->frame->commands, &header, sizeof header);
+        memcpy(call->frame->commands + sizeof header, request, sizeof *request);
         status = ch3rma_link_checked(call->link,
-                                     ch3rma_net_frame_send(call->link->connection, call->frame,
+                                     ch3rma_net_am_send(call->link->connection, call->frame,
                                                            sizeof header + sizeof *request, 0));
     }
     if (status != CH3RMA_OK)
-        ch3rma_net_frame_return(call->frame);
+        ch3rma_net_am_put(call->frame);
     return status;
 }
 
-static ch3rma_status await_call(struct ch3rma_wait *wait, struct call *call)
+static ch3rma_status await_call(struct ch3rma_old_wait *wait, struct call *call)
 {
     ch3rma_status status = CH3RMA_OK;
-    enum ch3rma_verdict verdict = CH3RMA_VERDICT_NONE;
+    enum ch3rma_am_status verdict = CH3RMA_AM_PENDING;
     while (status == CH3RMA_OK &&
-           (verdict = ch3rma_net_frame_verdict(call->frame)) == CH3RMA_VERDICT_NONE)
-        status = ch3rma_wait_round(wait);
+           (verdict = ch3rma_net_am_status(call->frame)) == CH3RMA_AM_PENDING)
+        status = ch3rma_old_wait_round(wait);
     const bool lost = status != CH3RMA_OK && ch3rma_net_health(call->link->connection) != CH3RMA_OK;
     if (status == CH3RMA_OK || lost)
-        ch3rma_net_frame_return(call->frame);
+        ch3rma_net_am_put(call->frame);
     if (lost)
         return ch3rma_link_break(call->link);
-    call->granted = verdict == CH3RMA_VERDICT_DONE;
-    if (verdict != CH3RMA_VERDICT_MALFORMED)
+    call->granted = verdict == CH3RMA_AM_DONE;
+    if (verdict != CH3RMA_AM_MALFORMED)
         return status;
     ch3rma_explain("its agent could not take a lock");
     return ch3rma_link_break(call->link);
 }
 
 /* Asks the first few of `ranks` at once, and says how many in `asked`. */
-static ch3rma_status ask_some(struct ch3rma_wait *wait, const int *ranks, int count,
+static ch3rma_status ask_some(struct ch3rma_old_wait *wait, const int *ranks, int count,
                               const struct ch3rma_request *request, struct call *calls, int *asked)
 {
-    const int most = (int)ch3rma_smaller(ch3rma_net_frame_count() / 2, MOST_CALLS);
+    const int most = (int)ch3rma_min(ch3rma_net_am_count() / 2, MOST_CALLS);
     ch3rma_status status = CH3RMA_OK;
     while (status == CH3RMA_OK && *asked < count && *asked < most) {
-        calls[*asked] = (struct call){.frame = ch3rma_net_frame_take()};
+        calls[*asked] = (struct call){.frame = ch3rma_net_am_get()};
         if (calls[*asked].frame == NULL && *asked > 0)
             break;
         if (calls[*asked].frame == NULL)
-            status = ch3rma_wait_round(wait);
+            status = ch3rma_old_wait_round(wait);
         else if ((status = place_call(wait->window, ranks[*asked], request, &calls[*asked])) ==
                  CH3RMA_OK)
             ++*asked;
@@ -145,7 +145,7 @@ static ch3rma_status ask_some(struct ch3rma_wait *wait, const int *ranks, int co
     return status;
 }
 
-ch3rma_status ch3rma_remote_locks(struct ch3rma_wait *wait, const int *ranks, int count,
+ch3rma_status ch3rma_remote_locks(struct ch3rma_old_wait *wait, const int *ranks, int count,
                                   uint8_t flags, uint64_t since, uint64_t deadline, bool *granted)
 {
     ch3rma_status status = CH3RMA_OK;
@@ -153,7 +153,7 @@ ch3rma_status ch3rma_remote_locks(struct ch3rma_wait *wait, const int *ranks, in
     wait->lock_flags = flags;
     for (int held = 0, asked = 0; held < count && *granted; held += asked) {
         const uint64_t now = ch3rma_now();
-        const uint64_t patience = ch3rma_larger(deadline, now) - now;
+        const uint64_t patience = ch3rma_max(deadline, now) - now;
         const struct ch3rma_request request = {.kind = CH3RMA_REQUEST_LOCK,
                                                .flags = flags,
                                                .length = (uint32_t)(patience / CH3RMA_MICROSECOND),

@@ -1,7 +1,7 @@
 /* Keeps the tallies of closed windows, and at the end brings the ranks' figures together. */
 #include "ch3/rma/report.h"
 
-#include "util/settings.h"
+#include "config/settings.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "ch3/rma/report.h"
 
 #include "util/clock.h"
-#include "util/figure.h"
+#include "util/format.h"
 
 #include <inttypes.h>
 
@@ -43,7 +43,7 @@ static void advise_unpinned(FILE *stream, const struct ch3rma_window_group *grou
     (void)fprintf(stream,
                   "%s could not be pinned and went without RDMA; raise the memlock limit "
                   "(ulimit -l), or CH3RMA_PIN_LIMIT if it is set",
-                  ch3rma_size_figure(group->tally.unpinned_bytes).text);
+                  ch3rma_format_size(group->tally.unpinned_bytes).text);
 }
 
 static uint64_t weigh_contention(const struct ch3rma_window_group *group)
@@ -72,8 +72,8 @@ static void advise_imbalance(FILE *stream, const struct ch3rma_window_group *gro
     (void)fprintf(stream,
                   "one rank waited %s in fences and another %s; even out their work, or "
                   "synchronise only neighbours with MPI_Win_post and MPI_Win_start",
-                  ch3rma_time_figure(group->longest_fence_wait).text,
-                  ch3rma_time_figure(group->shortest_fence_wait).text);
+                  ch3rma_format_time(group->longest_fence_wait).text,
+                  ch3rma_format_time(group->shortest_fence_wait).text);
 }
 
 static uint64_t transfers(const struct ch3rma_tally *tally)
@@ -100,7 +100,7 @@ static void advise_small_transfers(FILE *stream, const struct ch3rma_window_grou
     (void)fprintf(stream,
                   "puts and gets average %s, and %" PRIu64 " crossed the network; where several "
                   "go to one rank, a derived datatype sends them together",
-                  ch3rma_size_figure(mean_transfer(&group->tally)).text,
+                  ch3rma_format_size(mean_transfer(&group->tally)).text,
                   group->tally.routed[CH3RMA_ROUTE_RDMA]);
 }
 
@@ -118,7 +118,7 @@ static void advise_pin_limit(FILE *stream, const struct ch3rma_dreg_counts *dreg
     (void)fprintf(stream,
                   "%" PRIu64 " registrations were refused and %" PRIu64 " evicted under a limit of "
                   "%s; raise the memlock limit (ulimit -l), or CH3RMA_PIN_LIMIT if it is set",
-                  dreg->refusals, dreg->evictions, ch3rma_size_figure(dreg->limit_bytes).text);
+                  dreg->refusals, dreg->evictions, ch3rma_format_size(dreg->limit_bytes).text);
 }
 
 static bool lacks_a_cache(const struct ch3rma_figures *figures)

@@ -1,7 +1,7 @@
 /* The summary that CH3RMA_REPORT=1 prints. It leaves out whatever is zero. */
 #include "ch3/rma/report.h"
 
-#include "util/figure.h"
+#include "util/format.h"
 
 #include <inttypes.h>
 
@@ -77,7 +77,7 @@ static void write_tally(FILE *stream, const struct ch3rma_tally *tally)
     for (int kind = 0; kind < CH3RMA_KINDS; kind++)
         if (tally->operations[kind] > 0)
             (void)fprintf(next_item(&list), "%s %" PRIu64 " (%s)", ch3rma_kind_keys[kind],
-                          tally->operations[kind], ch3rma_size_figure(tally->bytes[kind]).text);
+                          tally->operations[kind], ch3rma_format_size(tally->bytes[kind]).text);
     start_next_list(&list, "routes");
     for (int route = 0; route < CH3RMA_ROUTES; route++)
         if (tally->routed[route] > 0)
@@ -87,7 +87,7 @@ static void write_tally(FILE *stream, const struct ch3rma_tally *tally)
     for (int kind = 0; kind < CH3RMA_SYNC_KINDS; kind++)
         if (tally->waited[kind] > 0)
             (void)fprintf(next_item(&list), "%s %s", ch3rma_sync_keys[kind],
-                          ch3rma_time_figure(tally->waited[kind]).text);
+                          ch3rma_format_time(tally->waited[kind]).text);
     start_next_list(&list, "locks");
     if (tally->locks > 0)
         (void)fprintf(next_item(&list), "%" PRIu64 " taken, %" PRIu64 " contended", tally->locks,
@@ -141,9 +141,9 @@ static void write_network(FILE *stream, const struct ch3rma_figures *figures)
     if (net->connections_made > 0)
         (void)fprintf(
             stream, LINE "network: %" PRIu64 " connections; %s zero-copy, %s bounced, %s inline\n",
-            net->connections_made, ch3rma_size_figure(net->zero_copy_bytes).text,
-            ch3rma_size_figure(net->bounced_bytes).text,
-            ch3rma_size_figure(net->inline_bytes).text);
+            net->connections_made, ch3rma_format_size(net->zero_copy_bytes).text,
+            ch3rma_format_size(net->bounced_bytes).text,
+            ch3rma_format_size(net->inline_bytes).text);
     if (dreg->peak_pinned_bytes == 0) {
         (void)fputs(LINE "no memory was pinned\n", stream);
         return;
@@ -151,8 +151,8 @@ static void write_network(FILE *stream, const struct ch3rma_figures *figures)
     (void)fprintf(stream,
                   LINE "registration cache: %" PRIu64 " hits, %" PRIu64 " misses; "
                        "peak pinned on a rank: %s of %s\n",
-                  dreg->hits, dreg->misses, ch3rma_size_figure(dreg->peak_pinned_bytes).text,
-                  ch3rma_size_figure(dreg->limit_bytes).text);
+                  dreg->hits, dreg->misses, ch3rma_format_size(dreg->peak_pinned_bytes).text,
+                  ch3rma_format_size(dreg->limit_bytes).text);
 }
 
 void ch3rma_write_summary(FILE *stream, const struct ch3rma_figures *figures, int ranks)

@@ -3,7 +3,7 @@
 #include "agent/agent.h"
 #include "ch3/rma/process.h"
 #include "shm/lockword.h"
-#include "util/settings.h"
+#include "config/settings.h"
 
 #include <stdlib.h>
 

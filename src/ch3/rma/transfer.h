@@ -70,7 +70,7 @@ ch3rma_status ch3rma_try_rdma(struct ch3rma_window *window, const struct ch3rma_
 
 /* One block of a put or get, by RDMA. The link must be prepared. */
 ch3rma_status ch3rma_rdma_block(struct ch3rma_link *link, enum ch3rma_kind kind, char *here,
-                                struct ch3rma_net_place there, uint64_t bytes);
+                                struct ch3rma_remote_address there, uint64_t bytes);
 
 static inline void ch3rma_count_route(const struct ch3rma_window *window, enum ch3rma_route route)
 {

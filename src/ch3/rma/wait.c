@@ -33,7 +33,7 @@ void ch3rma_breathe(void)
         ch3rma_yield();
 }
 
-ch3rma_status ch3rma_wait_round(struct ch3rma_wait *wait)
+ch3rma_status ch3rma_old_wait_round(struct ch3rma_old_wait *wait)
 {
     /* A round late, because a peer may do what we wait for and then exit. */
     if (wait->failure != CH3RMA_OK)
@@ -56,10 +56,10 @@ ch3rma_status ch3rma_wait_round(struct ch3rma_wait *wait)
     return CH3RMA_OK;
 }
 
-ch3rma_status ch3rma_wait_for(struct ch3rma_wait *wait, const struct ch3rma_ticket *ticket)
+ch3rma_status ch3rma_wait_for(struct ch3rma_old_wait *wait, const struct ch3rma_ticket *ticket)
 {
     while (!ch3rma_ticket_reached(ticket)) {
-        ch3rma_status status = ch3rma_wait_round(wait);
+        ch3rma_status status = ch3rma_old_wait_round(wait);
         if (status == CH3RMA_OK && ticket->link->connection != NULL)
             status = ch3rma_link_checked(ticket->link, ch3rma_net_health(ticket->link->connection));
         if (status != CH3RMA_OK)

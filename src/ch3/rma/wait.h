@@ -6,7 +6,7 @@
 #include "util/stall.h"
 
 /* Set the first members, and leave the rest zero. */
-struct ch3rma_wait {
+struct ch3rma_old_wait {
     struct ch3rma_window *window;
     enum ch3rma_sync_kind kind;
     const char *what;         /* as in "rank 3's post" */
@@ -27,14 +27,14 @@ struct ch3rma_wait {
 
 /* Call it while the condition does not hold. It serves the agent, the links and the host, yields,
  * reports a stall, and fails if the peer is dead. */
-ch3rma_status ch3rma_wait_round(struct ch3rma_wait *wait);
+ch3rma_status ch3rma_old_wait_round(struct ch3rma_old_wait *wait);
 
 /* The parts of a round: the links and the agent, and all that needs the clock (watch.c). */
 void ch3rma_wait_serve(bool timed);
-void ch3rma_wait_watch(struct ch3rma_wait *wait);
+void ch3rma_wait_watch(struct ch3rma_old_wait *wait);
 
 /* Until the ticket is reached. */
-ch3rma_status ch3rma_wait_for(struct ch3rma_wait *wait, const struct ch3rma_ticket *ticket);
+ch3rma_status ch3rma_wait_for(struct ch3rma_old_wait *wait, const struct ch3rma_ticket *ticket);
 
 /* A program that polls with flush, unlock, sync or test is waiting too. Each such call spends
  * credit, and when that is gone takes a breath: one round of a wait. */

@@ -7,7 +7,7 @@
 static const uint64_t LIFE_CHECK_EVERY = 500 * CH3RMA_MILLISECOND;
 
 /* False unless this is a wait for a lock, and its state can be had. */
-static bool fetch_lock_state(const struct ch3rma_wait *wait, uint64_t *state)
+static bool fetch_lock_state(const struct ch3rma_old_wait *wait, uint64_t *state)
 {
     struct ch3rma_window *window = wait->window;
     const int rank = wait->rank;
@@ -31,7 +31,7 @@ static bool fetch_lock_state(const struct ch3rma_wait *wait, uint64_t *state)
     return !link->broken;
 }
 
-static void tell_of_stall(const struct ch3rma_wait *wait, uint64_t waited)
+static void tell_of_stall(const struct ch3rma_old_wait *wait, uint64_t waited)
 {
     struct ch3rma_window *window = wait->window;
     const char *name = ch3rma_host_window_name(window->host);
@@ -47,7 +47,7 @@ static void tell_of_stall(const struct ch3rma_wait *wait, uint64_t waited)
 }
 
 /* Only a holder that stays is asked, since asking may open a connection. */
-static ch3rma_status check_holder(struct ch3rma_wait *wait, uint64_t now)
+static ch3rma_status check_holder(struct ch3rma_old_wait *wait, uint64_t now)
 {
     const uint64_t before = wait->lock_state;
     if (!fetch_lock_state(wait, &wait->lock_state) || wait->lock_state != before)
@@ -61,7 +61,7 @@ static ch3rma_status check_holder(struct ch3rma_wait *wait, uint64_t now)
 }
 
 /* Any rank on the node may share a lock, or have left a claim on it. */
-static ch3rma_status check_lives(struct ch3rma_wait *wait, uint64_t now)
+static ch3rma_status check_lives(struct ch3rma_old_wait *wait, uint64_t now)
 {
     const struct ch3rma_team *team = wait->window->team;
     if (wait->link != NULL)
@@ -76,7 +76,7 @@ static ch3rma_status check_lives(struct ch3rma_wait *wait, uint64_t now)
     return status != CH3RMA_OK ? status : check_holder(wait, now);
 }
 
-void ch3rma_wait_watch(struct ch3rma_wait *wait)
+void ch3rma_wait_watch(struct ch3rma_old_wait *wait)
 {
     const uint64_t now = ch3rma_now();
     if (wait->last_round == 0) {

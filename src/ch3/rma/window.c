@@ -63,7 +63,7 @@ void ch3rma_window_set_hints(struct ch3rma_window *window, const struct ch3rma_h
 {
     window->accumulate_chunk = hints->accumulate_granularity == 0
                                    ? USUAL_CHUNK
-                                   : ch3rma_smaller(hints->accumulate_granularity, LARGEST_CHUNK);
+                                   : ch3rma_min(hints->accumulate_granularity, LARGEST_CHUNK);
 }
 
 const char *ch3rma_window_transport(const struct ch3rma_window *window)

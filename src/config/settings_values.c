@@ -1,4 +1,4 @@
-#include "util/settings_values.h"
+#include "config/settings_values.h"
 
 #include "util/bytes.h"
 #include "util/clock.h"
@@ -56,12 +56,12 @@ size_t ch3rma_edit_distance(const char *first, const char *second)
             if (row > 0 && column > 0) {
                 const int a = lower(first[row - 1]);
                 const int b = lower(second[column - 1]);
-                best = ch3rma_smaller(cost[row - 1][column - 1] + (a != b),
-                                      ch3rma_smaller(cost[row - 1][column], cost[row][column - 1]) +
+                best = ch3rma_min(cost[row - 1][column - 1] + (a != b),
+                                      ch3rma_min(cost[row - 1][column], cost[row][column - 1]) +
                                           1);
                 if (row > 1 && column > 1 && a == lower(second[column - 2]) &&
                     b == lower(first[row - 2]))
-                    best = ch3rma_smaller(best, cost[row - 2][column - 2] + 1);
+                    best = ch3rma_min(best, cost[row - 2][column - 2] + 1);
             }
             cost[row][column] = best;
         }

@@ -1,10 +1,10 @@
 /* The one description of every setting, for the parser, ch3rma-info and the manual. */
-#ifndef CH3RMA_UTIL_SETTINGS_TABLE_H
-#define CH3RMA_UTIL_SETTINGS_TABLE_H
+#ifndef CH3RMA_CONFIG_SETTINGS_TABLE_H
+#define CH3RMA_CONFIG_SETTINGS_TABLE_H
 
 #include "util/clock.h"
-#include "util/settings.h"
-#include "util/settings_values.h"
+#include "config/settings.h"
+#include "config/settings_values.h"
 
 #define CH3RMA_DEFAULT_SETTINGS                                                                    \
     {                                                                                              \

@@ -1,7 +1,7 @@
 /* Finds the settings in the environment, and words the complaints about them. */
-#include "util/settings.h"
+#include "config/settings.h"
 
-#include "util/settings_table.h"
+#include "config/settings_table.h"
 
 #include <pthread.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* The CH3RMA_ environment variables. */
-#ifndef CH3RMA_UTIL_SETTINGS_H
-#define CH3RMA_UTIL_SETTINGS_H
+#ifndef CH3RMA_CONFIG_SETTINGS_H
+#define CH3RMA_CONFIG_SETTINGS_H
 
 #include "util/status.h"
 

@@ -1,4 +1,4 @@
-#include "util/settings_table.h"
+#include "config/settings_table.h"
 
 #include <stdio.h>
 #include <string.h>

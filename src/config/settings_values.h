@@ -1,8 +1,8 @@
 /* Reads values as people type them, in any locale and any letter case. The text has no space at
  * either end. After a failure the result is untouched, and `nearest` holds the closest valid
  * value or is untouched too. */
-#ifndef CH3RMA_UTIL_SETTINGS_VALUES_H
-#define CH3RMA_UTIL_SETTINGS_VALUES_H
+#ifndef CH3RMA_CONFIG_SETTINGS_VALUES_H
+#define CH3RMA_CONFIG_SETTINGS_VALUES_H
 
 #include <stdbool.h>
 #include <stddef.h>

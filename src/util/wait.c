@@ -1,0 +1,62 @@
+#include "util/wait.h"
+
+#include "util/clock.h"
+#include "util/pace.h"
+#include "util/status.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { ROUNDS_PER_HOST_POLL = 16 };
+
+/* Written once, before any thread of the engine starts. */
+static struct {
+    ch3rma_progress_hook *progress;
+    uint64_t stall_nanoseconds;
+} configured;
+
+void ch3rma_wait_configure(ch3rma_progress_hook *progress, uint64_t stall_nanoseconds)
+{
+    configured.progress = progress;
+    configured.stall_nanoseconds = stall_nanoseconds;
+}
+
+void ch3rma_wait_round(struct ch3rma_wait *wait)
+{
+    const uint64_t round = wait->round++;
+    enum ch3rma_effort effort = CH3RMA_EFFORT_SPIN;
+    if (round >= CH3RMA_EAGER_ROUNDS)
+        effort = round % ROUNDS_PER_HOST_POLL == 0 || ch3rma_crowded() ? CH3RMA_EFFORT_HOST
+                                                                       : CH3RMA_EFFORT_ENGINE;
+    if (configured.progress != NULL && wait->scope != CH3RMA_WAIT_IN_AGENT)
+        configured.progress(wait->scope, effort);
+    else
+        ch3rma_relax();
+    ch3rma_pace(round);
+    if (effort != CH3RMA_EFFORT_HOST)
+        return;
+    wait->now = ch3rma_now();
+    if (wait->began == 0)
+        wait->began = wait->now;
+}
+
+bool ch3rma_wait_has_stalled(struct ch3rma_wait *wait)
+{
+    if (configured.stall_nanoseconds == 0 || wait->stall_told)
+        return false;
+    wait->stall_told = ch3rma_wait_elapsed(wait) >= configured.stall_nanoseconds;
+    return wait->stall_told;
+}
+
+void ch3rma_wait_tell_stall(const struct ch3rma_wait *wait, const char *format, ...)
+{
+    char awaited[CH3RMA_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(awaited, sizeof awaited, format, arguments);
+    va_end(arguments);
+    if (length >= 0)
+        ch3rma_say("process %d has waited %.1f s for %s", (int)getpid(),
+                   (double)ch3rma_wait_elapsed(wait) / (double)CH3RMA_SECOND, awaited);
+}
