@@ -1,39 +1,34 @@
 /* The cache: which requests hit, which are merged, and which stay outside it. */
 #include "dreg/dreg.h"
 
-#include "dreg/cost.h"
+#include "config/settings.h"
 #include "dreg/pins.h"
 #include "dreg/watcher.h"
 #include "util/clock.h"
-#include "config/settings.h"
 
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { CACHED_ACCESSES = CH3RMA_ACCESS_LOCAL + 1 };
 
-/* The lock covers all of src/dreg but the watcher's thread, which never takes it. It is held from
- * watching a range until the range is in its tree, so no event can slip between the two. */
 static struct {
-    pthread_mutex_t lock;
+    struct ch3rma_pins pins; /* its lock guards the other fields too */
     bool open;
     struct ch3rma_span_tree trees[CACHED_ACCESSES]; /* apart, as read-only pages refuse LOCAL */
-    struct ch3rma_span_tree vouched;
-    struct ch3rma_dreg_counts counts;
-} cache = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    struct ch3rma_span_tree shared;                 /* from ch3rma_dreg_add_shared */
+} cache = {.pins = {.lock = PTHREAD_MUTEX_INITIALIZER}};
 
 static void lock(void)
 {
-    (void)pthread_mutex_lock(&cache.lock); /* a default mutex cannot fail */
+    ch3rma_pins_lock(&cache.pins);
 }
 
 static void unlock(void)
 {
-    (void)pthread_mutex_unlock(&cache.lock);
+    ch3rma_pins_unlock(&cache.pins);
 }
 
 static struct ch3rma_pin *pin_of(struct ch3rma_span *member)
@@ -43,11 +38,11 @@ static struct ch3rma_pin *pin_of(struct ch3rma_span *member)
 
 static void invalidate(struct ch3rma_pin *pin)
 {
-    cache.counts.invalidations++;
-    ch3rma_pin_retire(pin);
+    cache.pins.counts.invalidations++;
+    ch3rma_pin_retire(&cache.pins, pin);
 }
 
-static void forget(struct ch3rma_span replaced)
+static void invalidate_range(struct ch3rma_span replaced)
 {
     for (int access = 0; access < CACHED_ACCESSES; access++) {
         struct ch3rma_span *member = NULL;
@@ -71,19 +66,22 @@ static struct ch3rma_pin *find_covering(struct ch3rma_span pages, enum ch3rma_ac
  * that. On INTACT the pin is held. */
 static enum ch3rma_watch_state confirm(struct ch3rma_pin *pin, struct ch3rma_span pages)
 {
-    ch3rma_pin_hold(pin);
-    enum ch3rma_watch_state state = ch3rma_watcher_verify(pages, &pin->seams);
+    if (!pin->registered) /* another thread is registering it, which may take long */
+        return CH3RMA_WATCH_UNKNOWN;
+    ch3rma_pin_hold(&cache.pins, pin);
+    enum ch3rma_watch_state state = ch3rma_watcher_verify(pages, &pin->boundaries);
     ch3rma_watcher_drain();
     if (!pin->tree)
         state = CH3RMA_WATCH_LOST;
     else if (state == CH3RMA_WATCH_LOST)
         invalidate(pin);
     if (state != CH3RMA_WATCH_INTACT)
-        ch3rma_pin_drop(pin);
+        ch3rma_pin_drop(&cache.pins, pin);
     return state;
 }
 
-/* LOST means that no entry covers these pages. */
+/* INTACT is a hit, and LOST means that no entry covers these pages. Otherwise one does, but cannot
+ * be used now. */
 static enum ch3rma_watch_state look_up(struct ch3rma_span pages, enum ch3rma_access access,
                                        struct ch3rma_pin **pin)
 {
@@ -116,28 +114,39 @@ static void retire_within(struct ch3rma_span pages, enum ch3rma_access access)
     for (int lesser = 0; lesser <= (int)access; lesser++) {
         struct ch3rma_span *member = NULL;
         while ((member = ch3rma_span_tree_within(&cache.trees[lesser], pages)))
-            ch3rma_pin_retire(pin_of(member));
+            ch3rma_pin_retire(&cache.pins, pin_of(member));
     }
 }
 
-/* Returns 0, ENOTSUP if the pages cannot be watched, or why they cannot be pinned. */
+/* Returns 0, ENOTSUP if the pages cannot be cached, or why they cannot be pinned.
+ *
+ * The lock is dropped while the pages are registered, and another thread may drain an event for
+ * them meanwhile. So the entry goes into its tree first, where that event finds and retires it.
+ * The pin then serves this transfer alone. */
 static int add_entry(struct ch3rma_span pages, enum ch3rma_access access, struct ch3rma_pin **pin)
 {
-    struct ch3rma_seams seams = {0};
-    if (!ch3rma_pins_fit(pages, CH3RMA_NEED_OPTIONAL))
+    struct ch3rma_span_tree *tree = &cache.trees[access];
+    struct ch3rma_vma_boundaries boundaries = {0};
+    if (!ch3rma_pins_fit(&cache.pins, pages, CH3RMA_NEED_OPTIONAL))
         return EDQUOT;
-    if (!ch3rma_watcher_watch(pages, ch3rma_span_tree_covering(&cache.vouched, pages), &seams))
+    if (ch3rma_span_tree_covering(tree,
+                                  pages)) /* added while a failed merge had the lock dropped */
+        return ENOTSUP;
+    if (!ch3rma_watcher_watch(pages, ch3rma_span_tree_covering(&cache.shared, pages), &boundaries))
         return ENOTSUP;
     retire_within(pages, access);
-    void *start = (void *)pages.start;
-    const int error =
-        ch3rma_pin_create(start, ch3rma_span_bytes(pages), access, CH3RMA_NEED_OPTIONAL, pin);
-    if (error != 0)
-        return error;
-    (*pin)->seams = seams;
-    if (ch3rma_span_tree_add(&cache.trees[access], &(*pin)->pages))
-        (*pin)->tree = &cache.trees[access];
-    return 0;
+    struct ch3rma_pin *entry = ch3rma_pin_create(pages);
+    if (!entry)
+        return ENOMEM;
+    entry->boundaries = boundaries;
+    if (ch3rma_span_tree_add(tree, &entry->pages))
+        entry->tree = tree;
+    const int error = ch3rma_pin_register(&cache.pins, entry, (void *)pages.start,
+                                          ch3rma_span_bytes(pages), access, CH3RMA_NEED_OPTIONAL);
+    ch3rma_watcher_drain();
+    if (error == 0)
+        *pin = entry;
+    return error;
 }
 
 static int add_merged_entry(struct ch3rma_span pages, enum ch3rma_access access,
@@ -146,16 +155,32 @@ static int add_merged_entry(struct ch3rma_span pages, enum ch3rma_access access,
     const struct ch3rma_span merged = merge_overlaps(&cache.trees[access], pages);
     if (!ch3rma_span_covers(pages, merged) && add_entry(merged, access, pin) == 0)
         return 0;
-    return add_entry(pages, access, pin); /* a neighbour may be going, or be too much to pin */
+    /* A neighbour may have been unmapped, or the merged range may be too much to pin. */
+    return add_entry(pages, access, pin);
+}
+
+static int pin_uncached(void *start, size_t bytes, enum ch3rma_access access,
+                        enum ch3rma_pin_need need, struct ch3rma_pin **pin)
+{
+    const struct ch3rma_span pages = ch3rma_span_of_pages(start, bytes);
+    if (ch3rma_span_bytes(pages) == 0)
+        return EINVAL;
+    struct ch3rma_pin *made = ch3rma_pin_create(pages);
+    if (!made)
+        return ENOMEM;
+    const int error = ch3rma_pin_register(&cache.pins, made, start, bytes, access, need);
+    if (error == 0)
+        *pin = made;
+    return error;
 }
 
 static int pin_for_one_use(const void *start, size_t bytes, enum ch3rma_access access,
                            struct ch3rma_pin **pin)
 {
     const uint64_t began = ch3rma_now();
-    const int error = ch3rma_pin_create((void *)start, bytes, access, CH3RMA_NEED_OPTIONAL, pin);
+    const int error = pin_uncached((void *)start, bytes, access, CH3RMA_NEED_OPTIONAL, pin);
     if (error == 0)
-        (*pin)->pinning_nanoseconds = ch3rma_now() - began + 1;
+        (*pin)->nanoseconds = ch3rma_now() - began + 1;
     return error;
 }
 
@@ -167,23 +192,23 @@ static struct ch3rma_pin *acquire(const void *start, size_t bytes, enum ch3rma_a
 
     struct ch3rma_pin *pin = NULL;
     enum ch3rma_watch_state state = CH3RMA_WATCH_UNKNOWN;
-    if (cache.counts.watching && access != CH3RMA_ACCESS_REMOTE) {
+    if (cache.pins.counts.watching && access != CH3RMA_ACCESS_REMOTE) {
         ch3rma_watcher_drain();
         state = look_up(pages, access, &pin);
     }
     if (state == CH3RMA_WATCH_INTACT) {
-        cache.counts.hits++;
+        cache.pins.counts.hits++;
         return pin;
     }
 
-    cache.counts.misses++;
+    cache.pins.counts.misses++;
     int error = state == CH3RMA_WATCH_LOST ? add_merged_entry(pages, access, &pin) : ENOTSUP;
     if (error == ENOTSUP) {
-        if (!ch3rma_cost_favours_pinning(ch3rma_span_bytes(pages)))
+        if (!ch3rma_cost_favours_pinning(&cache.pins.costs, ch3rma_span_bytes(pages)))
             return NULL;
         error = pin_for_one_use(start, bytes, access, &pin);
     }
-    cache.counts.refusals += error != 0;
+    cache.pins.counts.refusals += error != 0;
     return error == 0 ? pin : NULL;
 }
 
@@ -200,7 +225,7 @@ void ch3rma_dreg_release(struct ch3rma_pin *pin)
     if (!pin)
         return;
     lock();
-    ch3rma_pin_drop(pin);
+    ch3rma_pin_drop(&cache.pins, pin);
     ch3rma_watcher_drain();
     unlock();
 }
@@ -209,12 +234,12 @@ void ch3rma_dreg_release(struct ch3rma_pin *pin)
 
 static ch3rma_status explain_refusal(int error, size_t bytes)
 {
-    cache.counts.refusals++;
+    cache.pins.counts.refusals++;
     if (error == EDQUOT)
         return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM,
                            "no room to pin %zu bytes: %" PRIu64 " of at most %" PRIu64
                            " are pinned",
-                           bytes, cache.counts.pinned_bytes, cache.counts.limit_bytes);
+                           bytes, cache.pins.counts.pinned_bytes, cache.pins.counts.limit_bytes);
     return CH3RMA_FAIL(error == ENOMEM ? CH3RMA_ERR_NO_MEM : CH3RMA_ERR_OTHER,
                        "cannot pin %zu bytes: %s", bytes, strerror(error));
 }
@@ -224,7 +249,7 @@ static ch3rma_status pin_exact(void *start, size_t bytes, enum ch3rma_access acc
 {
     lock();
     ch3rma_watcher_drain();
-    const int error = cache.open ? ch3rma_pin_create(start, bytes, access, need, pin) : ENODEV;
+    const int error = cache.open ? pin_uncached(start, bytes, access, need, pin) : ENODEV;
     const ch3rma_status status = error == 0 ? CH3RMA_OK : explain_refusal(error, bytes);
     unlock();
     return status;
@@ -251,7 +276,7 @@ uint32_t ch3rma_pin_remote_key(const struct ch3rma_pin *pin)
     return pin->registration.remote_key;
 }
 
-/* ---- Shared memory that its owner answers for ---- */
+/* ---- Shared mappings that may be cached ---- */
 
 void ch3rma_dreg_add_shared(const void *start, size_t bytes)
 {
@@ -260,8 +285,8 @@ void ch3rma_dreg_add_shared(const void *start, size_t bytes)
         return;
     *pages = ch3rma_span_of_pages(start, bytes);
     lock();
-    if (bytes == 0 || ch3rma_span_tree_overlapping(&cache.vouched, *pages) ||
-        !ch3rma_span_tree_add(&cache.vouched, pages))
+    if (bytes == 0 || ch3rma_span_tree_overlapping(&cache.shared, *pages) ||
+        !ch3rma_span_tree_add(&cache.shared, pages))
         free(pages);
     unlock();
 }
@@ -271,9 +296,9 @@ void ch3rma_dreg_remove_shared(const void *start, size_t bytes)
     const struct ch3rma_span pages = ch3rma_span_of_pages(start, bytes);
     struct ch3rma_span *member = NULL;
     lock();
-    while ((member = ch3rma_span_tree_overlapping(&cache.vouched, pages))) {
-        forget(*member);
-        ch3rma_span_tree_remove(&cache.vouched, member);
+    while ((member = ch3rma_span_tree_overlapping(&cache.shared, pages))) {
+        invalidate_range(*member);
+        ch3rma_span_tree_remove(&cache.shared, member);
         free(member);
     }
     unlock();
@@ -296,11 +321,9 @@ ch3rma_status ch3rma_dreg_open(const struct ch3rma_registrar *registrar)
     const bool was_open = cache.open;
     if (!was_open) {
         cache.open = true;
-        cache.counts = (struct ch3rma_dreg_counts){
-            .limit_bytes = ch3rma_dreg_limit(),
-            .watching = ch3rma_settings.userfaultfd && ch3rma_watcher_start(forget) == CH3RMA_OK};
-        ch3rma_pins_open(registrar, &cache.counts);
-        ch3rma_cost_reset();
+        ch3rma_pins_open(&cache.pins, registrar);
+        cache.pins.counts.watching =
+            ch3rma_settings.userfaultfd && ch3rma_watcher_start(invalidate_range) == CH3RMA_OK;
     }
     unlock();
     return was_open ? CH3RMA_FAIL(CH3RMA_ERR_OTHER, "the registration cache is open already")
@@ -311,9 +334,9 @@ void ch3rma_dreg_close(void)
 {
     lock();
     if (cache.open) {
-        if (cache.counts.watching)
+        if (cache.pins.counts.watching)
             ch3rma_watcher_stop();
-        ch3rma_pins_close();
+        ch3rma_pins_close(&cache.pins);
         cache.open = false;
     }
     unlock();
@@ -323,7 +346,8 @@ struct ch3rma_dreg_counts ch3rma_dreg_counts(void)
 {
     lock();
     ch3rma_watcher_drain();
-    const struct ch3rma_dreg_counts counts = cache.counts;
+    ch3rma_pins_collect(&cache.pins);
+    const struct ch3rma_dreg_counts counts = cache.pins.counts;
     unlock();
     return counts;
 }

@@ -1,5 +1,5 @@
 /* All memory registration: a cache for local buffers, and exact, uncached remote keys. Any thread
- * may call it. */
+ * may call it. Its one lock is never held while the device registers or deregisters. */
 #ifndef CH3RMA_DREG_DREG_H
 #define CH3RMA_DREG_DREG_H
 
@@ -21,7 +21,7 @@ struct ch3rma_registration {
     uint32_t remote_key;
 };
 
-/* The device. Both calls return 0 or an errno value. */
+/* The device. Both calls return 0 or an errno value, and several threads may be in them at once. */
 struct ch3rma_registrar {
     int (*pin)(void *start, size_t bytes, enum ch3rma_access access,
                struct ch3rma_registration *made);
@@ -44,7 +44,8 @@ uint64_t ch3rma_dreg_limit(void);
  * ignores CH3RMA_USERFAULTFD. */
 ch3rma_status ch3rma_dreg_probe_watcher(void);
 
-/* Goes on without a cache where memory cannot be watched. Closing releases every pin. */
+/* Goes on without a cache where memory cannot be watched. Closing releases every pin, and must not
+ * overlap another call. */
 ch3rma_status ch3rma_dreg_open(const struct ch3rma_registrar *registrar);
 void ch3rma_dreg_close(void);
 
@@ -68,7 +69,7 @@ uint32_t ch3rma_pin_remote_key(const struct ch3rma_pin *pin);
 
 /* A shared mapping is not cached, since its pages can be removed unseen through the file or by
  * another process. This promises that these pages are only ever removed by this process, with
- * madvise or munmap on these very addresses. Vouched ranges do not overlap. Neither call needs an
+ * madvise or munmap on these very addresses. Such ranges must not overlap. Neither call needs an
  * open cache; if there is no memory to note the promise, the range merely stays uncached. */
 void ch3rma_dreg_add_shared(const void *start, size_t bytes);
 void ch3rma_dreg_remove_shared(const void *start, size_t bytes);

@@ -1,8 +1,8 @@
 /* How much this process may pin. */
 #include "dreg/dreg.h"
 
-#include "dreg/span.h"
 #include "config/settings.h"
+#include "dreg/span.h"
 
 #include <linux/capability.h>
 #include <sys/resource.h>

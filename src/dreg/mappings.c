@@ -18,14 +18,7 @@ struct map_query {
 };
 
 #define MAP_QUERY _IOWR('f', 17, struct map_query)
-enum { MAP_QUERY_SHARED = 8, FILES_KEPT = 4 };
-
-/* Older kernels only list all mappings, which can cost more than a transfer. A buffer in a file is
- * never cached and so is looked up at every use; the last few such mappings are kept. */
-static struct {
-    struct ch3rma_span each[FILES_KEPT];
-    size_t count;
-} listed_files;
+enum { MAP_QUERY_SHARED = 8 };
 
 /* MAP_HUGETLB memory lives in a file of this name, which no directory lists. */
 static const char anonymous_huge_pages[] = "/anon_hugepage (deleted)";
@@ -96,10 +89,11 @@ static bool still_maps_a_file(struct ch3rma_span span)
     return readlink(path, name, sizeof name - 1) > 0 && strcmp(name, anonymous_huge_pages) != 0;
 }
 
-static bool recall_file(uintptr_t address, struct ch3rma_mapping *mapping)
+static bool recall_file(const struct ch3rma_recent_files *recent, uintptr_t address,
+                        struct ch3rma_mapping *mapping)
 {
-    for (size_t i = 0; i < FILES_KEPT; i++) {
-        const struct ch3rma_span span = listed_files.each[i];
+    for (size_t i = 0; i < CH3RMA_RECENT_FILES; i++) {
+        const struct ch3rma_span span = recent->each[i];
         if (span.start <= address && address < span.end && still_maps_a_file(span)) {
             *mapping = (struct ch3rma_mapping){.span = span, .anonymous = false};
             return true;
@@ -108,22 +102,24 @@ static bool recall_file(uintptr_t address, struct ch3rma_mapping *mapping)
     return false;
 }
 
-static bool find_mapping(FILE *maps, uintptr_t address, struct ch3rma_mapping *mapping)
+static bool find_mapping(struct ch3rma_recent_files *recent, FILE *maps, uintptr_t address,
+                         struct ch3rma_mapping *mapping)
 {
     if (ask_kernel(maps, address, mapping))
         return true;
     if (errno == ENOENT)
         return false;
-    if (recall_file(address, mapping))
+    if (recall_file(recent, address, mapping))
         return true;
     if (!read_listing(maps, address, mapping))
         return false;
     if (!mapping->anonymous)
-        listed_files.each[listed_files.count++ % FILES_KEPT] = mapping->span;
+        recent->each[recent->count++ % CH3RMA_RECENT_FILES] = mapping->span;
     return true;
 }
 
-bool ch3rma_mappings_under(struct ch3rma_span span, struct ch3rma_mappings *mappings)
+bool ch3rma_mappings_under(struct ch3rma_recent_files *recent, struct ch3rma_span span,
+                           struct ch3rma_mappings *mappings)
 {
     FILE *maps = fopen("/proc/self/maps", "re");
     if (!maps)
@@ -131,7 +127,7 @@ bool ch3rma_mappings_under(struct ch3rma_span span, struct ch3rma_mappings *mapp
     uintptr_t address = span.start;
     mappings->count = 0;
     while (address < span.end && mappings->count < CH3RMA_MOST_MAPPINGS &&
-           find_mapping(maps, address, &mappings->each[mappings->count]))
+           find_mapping(recent, maps, address, &mappings->each[mappings->count]))
         address = mappings->each[mappings->count++].span.end;
     (void)fclose(maps); /* only read */
     return address >= span.end;

@@ -19,41 +19,48 @@ enum { RING_EVENTS = 1024 };
 #define SETTLING_PATIENCE (200 * CH3RMA_MICROSECOND)
 
 static struct {
+    /* Set before the thread starts, under the cache's lock. */
     atomic_int events; /* the userfaultfd; the thread closes it as it ends */
     int stop_signal;
     atomic_bool stopping;
     pthread_t thread;
-    void (*forget)(struct ch3rma_span replaced);
-} watcher = {.events = -1, .stop_signal = -1};
 
-static struct {
-    atomic_uint reads; /* odd from before an event is read until it is in the ring */
-    atomic_uint added, taken;
-    atomic_bool overflowed;
-    struct ch3rma_span replaced[RING_EVENTS];
-} ring;
+    /* Guarded by the cache's lock. */
+    void (*invalidate)(struct ch3rma_span replaced);
+    bool has_fork_handler;
+    struct ch3rma_recent_files recent_files;
+
+    /* The thread adds, and the holder of the cache's lock takes. The store of `added` publishes
+     * the entry written before it; the store of `taken` follows the read of the entry it frees. */
+    struct {
+        atomic_uint reads; /* odd from before an event is read until it is in the ring */
+        atomic_uint added, taken;
+        atomic_bool overflowed;
+        struct ch3rma_span replaced[RING_EVENTS];
+    } ring;
+} watcher = {.events = -1, .stop_signal = -1};
 
 /* ---- The thread ---- */
 
 static void add_to_ring(struct ch3rma_span replaced)
 {
-    const unsigned added = atomic_load(&ring.added);
-    if (added - atomic_load(&ring.taken) == RING_EVENTS) {
-        atomic_store(&ring.overflowed, true);
+    const unsigned added = atomic_load(&watcher.ring.added);
+    if (added - atomic_load(&watcher.ring.taken) == RING_EVENTS) {
+        atomic_store(&watcher.ring.overflowed, true);
         return;
     }
-    ring.replaced[added % RING_EVENTS] = replaced;
-    atomic_store(&ring.added, added + 1);
+    watcher.ring.replaced[added % RING_EVENTS] = replaced;
+    atomic_store(&watcher.ring.added, added + 1);
 }
 
 static int move_one_event(void)
 {
     struct ch3rma_span replaced = {0};
-    atomic_fetch_add(&ring.reads, 1);
+    atomic_fetch_add(&watcher.ring.reads, 1);
     const int error = ch3rma_uffd_read(watcher.events, &replaced);
     if (error == 0)
         add_to_ring(replaced);
-    atomic_fetch_add(&ring.reads, 1);
+    atomic_fetch_add(&watcher.ring.reads, 1);
     return error;
 }
 
@@ -72,7 +79,7 @@ static void *move_events(void *unused)
         if (poll(sources, 2, -1) <= 0)
             continue;
         if ((sources[0].revents | sources[1].revents) & POLLNVAL) {
-            atomic_store(&watcher.events, -1); /* the program closed them: nothing verifies now */
+            atomic_store(&watcher.events, -1); /* the program closed them: no entry hits now */
             break;
         }
         if (sources[0].revents)
@@ -104,9 +111,8 @@ static int create_thread_without_signals(void)
  * parent would hang in munmap once the thread had gone. */
 static int close_events_in_children(void)
 {
-    static bool arranged;
-    const int error = arranged ? 0 : pthread_atfork(NULL, NULL, close_events);
-    arranged = error == 0;
+    const int error = watcher.has_fork_handler ? 0 : pthread_atfork(NULL, NULL, close_events);
+    watcher.has_fork_handler = error == 0;
     return error;
 }
 
@@ -122,7 +128,7 @@ static int start_thread(void)
     return error;
 }
 
-ch3rma_status ch3rma_watcher_start(void (*forget)(struct ch3rma_span replaced))
+ch3rma_status ch3rma_watcher_start(void (*invalidate)(struct ch3rma_span replaced))
 {
     int error = close_events_in_children();
     if (error == 0) {
@@ -131,7 +137,7 @@ ch3rma_status ch3rma_watcher_start(void (*forget)(struct ch3rma_span replaced))
         if (status != CH3RMA_OK)
             return status;
         watcher.events = events;
-        watcher.forget = forget;
+        watcher.invalidate = invalidate;
         error = start_thread();
     }
     if (error == 0)
@@ -149,7 +155,7 @@ void ch3rma_watcher_stop(void)
     (void)pthread_join(watcher.thread, NULL); /* ours, and joinable */
     if (has_descriptors)
         (void)close(watcher.stop_signal);
-    atomic_store(&ring.taken, atomic_load(&ring.added));
+    atomic_store(&watcher.ring.taken, atomic_load(&watcher.ring.added));
 }
 
 /* ---- The cache's side ---- */
@@ -173,28 +179,31 @@ static bool watch_mapping(struct ch3rma_span mapping, uintptr_t page_in_use)
 {
     const enum ch3rma_watch_state before =
         settled_state((struct ch3rma_span){page_in_use, page_in_use + ch3rma_page_bytes()});
-    if (before == CH3RMA_WATCH_LOST) /* entries here are of a mapping that left without an event */
-        watcher.forget(mapping);
+    /* If it is not watched yet, any entries here are of an earlier mapping that left without an
+     * event, as after shmdt. They would verify again once this one is watched, so they go now. */
+    if (before == CH3RMA_WATCH_LOST)
+        watcher.invalidate(mapping);
     else if (before != CH3RMA_WATCH_INTACT)
         return false;
     /* Also if it is registered already, which may be with another library's userfaultfd. */
     return ch3rma_uffd_register(watcher.events, mapping);
 }
 
-bool ch3rma_watcher_watch(struct ch3rma_span pages, bool vouched, struct ch3rma_seams *seams)
+bool ch3rma_watcher_watch(struct ch3rma_span pages, bool trusted,
+                          struct ch3rma_vma_boundaries *boundaries)
 {
     struct ch3rma_mappings mappings;
-    if (!ch3rma_mappings_under(pages, &mappings))
+    if (!ch3rma_mappings_under(&watcher.recent_files, pages, &mappings))
         return false;
     for (size_t i = 0; i < mappings.count; i++)
-        if (!vouched && !mappings.each[i].anonymous)
+        if (!trusted && !mappings.each[i].anonymous)
             return false;
 
     uintptr_t page = pages.start;
-    seams->count = 0;
+    boundaries->count = 0;
     for (size_t i = 0; i < mappings.count; i++) {
         if (i > 0)
-            seams->at[seams->count++] = page;
+            boundaries->at[boundaries->count++] = page;
         if (!watch_mapping(mappings.each[i].span, page))
             return false;
         page = mappings.each[i].span.end;
@@ -203,34 +212,35 @@ bool ch3rma_watcher_watch(struct ch3rma_span pages, bool vouched, struct ch3rma_
 }
 
 enum ch3rma_watch_state ch3rma_watcher_verify(struct ch3rma_span pages,
-                                              const struct ch3rma_seams *seams)
+                                              const struct ch3rma_vma_boundaries *boundaries)
 {
-    for (size_t i = 0; i < seams->count && seams->at[i] < pages.end; i++) {
-        if (seams->at[i] <= pages.start)
+    for (size_t i = 0; i < boundaries->count && boundaries->at[i] < pages.end; i++) {
+        if (boundaries->at[i] <= pages.start)
             continue;
         const enum ch3rma_watch_state state =
-            settled_state((struct ch3rma_span){pages.start, seams->at[i]});
+            settled_state((struct ch3rma_span){pages.start, boundaries->at[i]});
         if (state != CH3RMA_WATCH_INTACT)
             return state;
-        pages.start = seams->at[i];
+        pages.start = boundaries->at[i];
     }
     return settled_state(pages);
 }
 
 void ch3rma_watcher_drain(void)
 {
-    /* The unmapping thread resumes at the read, and so can get here before its event does. */
-    const unsigned reads = atomic_load(&ring.reads);
-    while (reads % 2 == 1 && atomic_load(&ring.reads) == reads)
+    /* A thread that unmaps resumes as soon as its event is read, so it can get here before the
+     * event is in the ring. Wait for a read in progress to finish. */
+    const unsigned reads = atomic_load(&watcher.ring.reads);
+    while (reads % 2 == 1 && atomic_load(&watcher.ring.reads) == reads)
         (void)sched_yield();
 
-    const unsigned added = atomic_load(&ring.added);
-    for (unsigned taken = atomic_load(&ring.taken); taken != added; taken++) {
-        watcher.forget(ring.replaced[taken % RING_EVENTS]);
-        atomic_store(&ring.taken, taken + 1);
+    const unsigned added = atomic_load(&watcher.ring.added);
+    for (unsigned taken = atomic_load(&watcher.ring.taken); taken != added; taken++) {
+        watcher.invalidate(watcher.ring.replaced[taken % RING_EVENTS]);
+        atomic_store(&watcher.ring.taken, taken + 1);
     }
-    if (atomic_load(&ring.overflowed)) {
-        atomic_store(&ring.overflowed, false);
-        watcher.forget((struct ch3rma_span){0, UINTPTR_MAX});
+    if (atomic_load(&watcher.ring.overflowed)) {
+        atomic_store(&watcher.ring.overflowed, false);
+        watcher.invalidate((struct ch3rma_span){0, UINTPTR_MAX});
     }
 }

@@ -5,22 +5,25 @@
 #include "dreg/mappings.h"
 #include "dreg/uffd.h"
 
-/* Where one mapping ends and the next begins, inside a watched span. */
-struct ch3rma_seams {
+/* Where one mapping (VMA) ends and the next begins, inside a watched span. */
+struct ch3rma_vma_boundaries {
     uintptr_t at[CH3RMA_MOST_MAPPINGS - 1];
     size_t count;
 };
 
-/* `forget` is called from ch3rma_watcher_watch and ch3rma_watcher_drain, never by the thread. */
-ch3rma_status ch3rma_watcher_start(void (*forget)(struct ch3rma_span replaced));
+/* `invalidate` is called from ch3rma_watcher_watch and ch3rma_watcher_drain, never by the thread.
+ */
+ch3rma_status ch3rma_watcher_start(void (*invalidate)(struct ch3rma_span replaced));
 void ch3rma_watcher_stop(void);
 
-/* False if these pages cannot be watched. Only anonymous ones can, unless they are `vouched`. */
-bool ch3rma_watcher_watch(struct ch3rma_span pages, bool vouched, struct ch3rma_seams *seams);
+/* False if these pages cannot be watched. Only anonymous ones can, unless they are `trusted`: see
+ * ch3rma_dreg_add_shared. */
+bool ch3rma_watcher_watch(struct ch3rma_span pages, bool trusted,
+                          struct ch3rma_vma_boundaries *boundaries);
 
 /* INTACT promises that the next drain reports every earlier change to these pages. */
 enum ch3rma_watch_state ch3rma_watcher_verify(struct ch3rma_span pages,
-                                              const struct ch3rma_seams *seams);
+                                              const struct ch3rma_vma_boundaries *boundaries);
 
 /* Reports the events that have been read. Makes no system call unless one is being read. */
 void ch3rma_watcher_drain(void);

@@ -158,7 +158,7 @@ START_TEST(stack_static_and_read_only_memory_are_cached)
 }
 END_TEST
 
-START_TEST(shared_memory_is_cached_only_while_it_is_vouched_for)
+START_TEST(shared_memory_is_cached_only_while_it_is_declared)
 {
     struct buffer buffer;
     make_shared(&buffer);
@@ -221,7 +221,7 @@ int main(void)
     tcase_add_loop_test(cases, the_least_recently_used_idle_entry_goes_first, 0, 2);
     tcase_add_test(cases, a_request_beyond_the_limit_evicts_nothing);
     tcase_add_loop_test(cases, stack_static_and_read_only_memory_are_cached, 0, 4);
-    tcase_add_test(cases, shared_memory_is_cached_only_while_it_is_vouched_for);
+    tcase_add_test(cases, shared_memory_is_cached_only_while_it_is_declared);
 #ifdef COUNTS_ALLOCATIONS
     tcase_add_test(cases, neither_a_hit_nor_the_watcher_allocates);
 #endif

@@ -91,20 +91,22 @@ START_TEST(mappings_are_found_and_told_apart)
     MUST(mmap(start + pages(4), pages(1), PROT_READ, MAP_PRIVATE | MAP_FIXED, file, 0) !=
          MAP_FAILED);
 
+    struct ch3rma_recent_files recent = {0};
     struct ch3rma_mappings found;
-    ck_assert(ch3rma_mappings_under(ch3rma_span_of_pages(start + pages(1), pages(4)), &found));
+    ck_assert(
+        ch3rma_mappings_under(&recent, ch3rma_span_of_pages(start + pages(1), pages(4)), &found));
     ck_assert_uint_eq(found.count, 3);
     ck_assert(!found.each[0].anonymous && found.each[1].anonymous && !found.each[2].anonymous);
     ck_assert_uint_eq(found.each[1].span.start, (uintptr_t)start + pages(2));
     ck_assert_uint_eq(found.each[1].span.end, (uintptr_t)start + pages(4));
 
     const struct ch3rma_span second_page = ch3rma_span_of_pages(start + pages(1), 1);
-    ck_assert(ch3rma_mappings_under(second_page, &found) && !found.each[0].anonymous);
+    ck_assert(ch3rma_mappings_under(&recent, second_page, &found) && !found.each[0].anonymous);
     (void)map_anonymous(start + pages(1), pages(1), MAP_FIXED);
-    ck_assert(ch3rma_mappings_under(second_page, &found) && found.each[0].anonymous);
+    ck_assert(ch3rma_mappings_under(&recent, second_page, &found) && found.each[0].anonymous);
 
     MUST(munmap(start + pages(2), pages(1)) == 0);
-    ck_assert(!ch3rma_mappings_under(ch3rma_span_of_pages(start, pages(4)), &found));
+    ck_assert(!ch3rma_mappings_under(&recent, ch3rma_span_of_pages(start, pages(4)), &found));
 }
 END_TEST
 

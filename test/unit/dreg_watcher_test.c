@@ -145,19 +145,19 @@ END_TEST
 
 static struct buffer unmapped_by_the_device;
 
-static int unmap_under_the_lock(uint32_t key)
+static int unmap_while_registering(uint32_t key)
 {
     (void)key;
     unmap_and_map(&unmapped_by_the_device);
     return 0;
 }
 
-/* The verbs library allocates and frees while dreg's lock is held. */
+/* The verbs library allocates and frees in the middle of a miss. */
 START_TEST(unmapping_inside_the_registrar_does_not_deadlock)
 {
     make_anonymous(&unmapped_by_the_device);
     const uint32_t key = use_until_cached(unmapped_by_the_device.start);
-    device.veto = unmap_under_the_lock;
+    device.veto = unmap_while_registering;
     (void)use_until_cached(map_anonymous(NULL, BUFFER_BYTES, 0));
     ck_assert(!is_live(key));
 }

@@ -1,14 +1,15 @@
 /* A registrar that pins nothing, but records and counts. A registration's keys are its number,
- * from 1. dreg calls it under its lock. */
+ * from 1. Threads may call it at once, as they may a device. */
 #ifndef CH3RMA_TEST_REGISTRAR_H
 #define CH3RMA_TEST_REGISTRAR_H
 
+#include "config/settings.h"
 #include "dreg/dreg.h"
 #include "dreg/span.h"
-#include "config/settings.h"
 
 #include <check.h>
 #include <errno.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,6 +26,7 @@ struct record {
     atomic_bool live;
 };
 
+static pthread_mutex_t device_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     struct record records[MOST_RECORDS];
     atomic_uint made, live;
@@ -32,9 +34,10 @@ static struct {
     size_t capacity; /* bytes past which it refuses as the kernel would; 0 for no bound */
     int unpin_failures;
     int (*veto)(uint32_t key); /* sees each record before it is live; gives 0 or an errno value */
+    void (*on_entry)(void);    /* starts both calls, outside device_lock, so it may block */
 } device;
 
-static inline int record_pin(void *start, size_t bytes, enum ch3rma_access access,
+static inline int add_record(void *start, size_t bytes, enum ch3rma_access access,
                              struct ch3rma_registration *made)
 {
     const uint32_t key = device.made + 1;
@@ -56,7 +59,7 @@ static inline int record_pin(void *start, size_t bytes, enum ch3rma_access acces
     return 0;
 }
 
-static inline int record_unpin(const struct ch3rma_registration *registration)
+static inline int end_record(const struct ch3rma_registration *registration)
 {
     struct record *record = registration->handle;
     EXPECT(record->live);
@@ -68,6 +71,32 @@ static inline int record_unpin(const struct ch3rma_registration *registration)
     device.live--;
     device.live_bytes -= record->bytes;
     return 0;
+}
+
+static inline void enter_device(void)
+{
+    if (device.on_entry)
+        device.on_entry();
+    EXPECT(pthread_mutex_lock(&device_lock) == 0);
+}
+
+static inline int leave_device(int result)
+{
+    EXPECT(pthread_mutex_unlock(&device_lock) == 0);
+    return result;
+}
+
+static inline int record_pin(void *start, size_t bytes, enum ch3rma_access access,
+                             struct ch3rma_registration *made)
+{
+    enter_device();
+    return leave_device(add_record(start, bytes, access, made));
+}
+
+static inline int record_unpin(const struct ch3rma_registration *registration)
+{
+    enter_device();
+    return leave_device(end_record(registration));
 }
 
 static inline size_t pages(size_t count)
