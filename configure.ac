@@ -1,5 +1,5 @@
 AC_INIT([ch3rma], [1.0.0])
-AC_CONFIG_SRCDIR([src/ch3/rma/engine.h])
+AC_CONFIG_SRCDIR([src/api/engine.h])
 AC_CONFIG_AUX_DIR([build-aux])
 AM_INIT_AUTOMAKE([foreign subdir-objects no-define tar-ustar])
 AM_SILENT_RULES([yes])

@@ -1,10 +1,10 @@
 /* The cost of a hit in the registration cache, from 100 to 100,000 entries, over a registrar that
  * does nothing. Instructions are counted by single-stepping, so load does not change them. */
+#include "config/settings.h"
 #include "dreg/dreg.h"
 #include "dreg/span.h"
 #include "unit/seeded.h"
 #include "util/clock.h"
-#include "config/settings.h"
 
 #include <math.h>
 #include <signal.h>

@@ -1,10 +1,10 @@
 /* Says what a rank that started here, in this environment, would find. */
+#include "config/settings_table.h"
 #include "dreg/dreg.h"
 #include "gen2/port.h"
 #include "util/format.h"
 #include "util/json.h"
 #include "util/numa.h"
-#include "config/settings_table.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -52,19 +52,19 @@ static void note_complaint(void *context, enum ch3rma_complaint kind, const char
 
 static void examine_ports(struct findings *findings)
 {
-    const struct ch3rma_port_wish wish = ch3rma_port_wish();
+    const struct ch3rma_port_criteria criteria = ch3rma_port_criteria();
     uint64_t fabrics[CH3RMA_NET_FABRICS];
     if (ch3rma_port_survey(&findings->ports) != CH3RMA_OK)
         add_problem(findings, ch3rma_explanation(),
                     "One node needs none. For several, load ib_uverbs and the device's driver, "
                     "install ibverbs-providers, and give containers /dev/infiniband.");
-    else if (ch3rma_port_fabrics(&findings->ports, &wish, fabrics) != CH3RMA_OK)
+    else if (ch3rma_port_fabrics(&findings->ports, &criteria, fabrics) != CH3RMA_OK)
         add_problem(findings, ch3rma_explanation(),
                     "Check the link and the subnet manager (ibv_devinfo), and CH3RMA_DEVICE, "
                     "CH3RMA_GID_INDEX and CH3RMA_PARTITION_KEY. Until then, windows that span "
                     "nodes go to stock CH3.");
     else
-        findings->chosen = ch3rma_port_nearest(&findings->ports, &wish, fabrics[0]);
+        findings->chosen = ch3rma_port_nearest(&findings->ports, &criteria, fabrics[0]);
 }
 
 static void examine_memory(struct findings *findings)

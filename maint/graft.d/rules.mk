@@ -6,7 +6,7 @@ ch3rma_out = ch3rma/built
 include $(ch3rma_dir)/contents.mk
 
 ch3rma_objects = $(ch3rma_sources:%.c=$(ch3rma_out)/%.o)
-ch3rma_adapter = $(filter $(ch3rma_out)/src/ch3/host/%,$(ch3rma_objects))
+ch3rma_adapter = $(filter $(ch3rma_out)/src/ch3/host/% $(ch3rma_out)/src/mpi/%,$(ch3rma_objects))
 ch3rma_tool = $(filter $(ch3rma_out)/tools/%,$(ch3rma_objects))
 ch3rma_engine = $(filter-out $(ch3rma_adapter) $(ch3rma_tool),$(ch3rma_objects))
 ch3rma_libs = -libverbs -lnuma -lm -lpthread
@@ -35,11 +35,13 @@ $(ch3rma_tool): $(ch3rma_dir)/contents.mk
 $(ch3rma_out)/engine.a: $(ch3rma_engine) $(ch3rma_dir)/contents.mk
 	$(AM_V_GEN)rm -f $@ && $(AR) qcs $@ $(ch3rma_engine)
 
-# Every __wrap_X that the adapter defines takes the place of the host's X.
-$(ch3rma_out)/arguments: $(ch3rma_adapter) $(ch3rma_out)/engine.a
-	$(AM_V_GEN)$(NM) $(ch3rma_adapter) | sed -n 's/.* T __wrap_/--wrap=/p' >$@.new
-	@grep -qx -e --wrap=MPID_Win_create $@.new || { echo "ch3rma: $(NM) finds no wrappers" >&2; false; }
-	@echo $^ $(ch3rma_libs) >>$@.new && mv $@.new $@
+# libtool keeps each object that is fit for a shared library in a folder .libs.
+ch3rma_bindings = $(filter src/binding/c/% src/mpi/rma/% src/mpi/pt2pt/%,$($(ch3rma_library)_OBJECTS))
+$(ch3rma_out)/arguments: $(ch3rma_adapter) $(ch3rma_out)/engine.a $(ch3rma_bindings) \
+		$(ch3rma_dir)/link-arguments
+	$(AM_V_GEN)NM='$(NM)' $(SHELL) $(ch3rma_dir)/link-arguments $(ch3rma_out)/host $(ch3rma_adapter) -- \
+		$(foreach each,$(ch3rma_bindings),$(dir $(each)).libs/$(notdir $(each:.lo=.o))) >$@.new
+	@echo $(ch3rma_adapter) $(ch3rma_out)/engine.a $(ch3rma_libs) >>$@.new && mv $@.new $@
 
 lib/lib$(MPILIBNAME).la: $(ch3rma_out)/arguments
 $(ch3rma_library)_LDFLAGS += -Wl,@$(CURDIR)/$(ch3rma_out)/arguments

@@ -1,190 +1,218 @@
 #include "agent/agent.h"
 
 #include "agent/apply.h"
-#include "agent/grants.h"
-#include "agent/sleeper.h"
-#include "shm/arena.h"
+#include "agent/lock_queue.h"
 #include "shm/ring.h"
 #include "util/clock.h"
+#include "util/memcheck.h"
+#include "util/numa.h"
 #include "util/pace.h"
+#include "util/thread.h"
+#include "winlist/regions.h"
 
 enum {
-    LINGER_POLLS = 1000,   /* about a microsecond */
-    FRAMES_PER_VISIT = 64, /* then the host and the other rings get their turn */
+    LINGER_POLLS = 1000, /* about a microsecond */
+    AMS_PER_VISIT = 64,  /* then the host and the other rings get their turn */
 };
 
-/* How long a request may wait if the rank leaves MPI in the middle of a stream of them. */
+/* How long an AM may wait if the rank leaves MPI in the middle of a stream of them. */
 static const uint64_t NAP = 200 * CH3RMA_MICROSECOND;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct ch3rma_ring *rings;
-static struct ch3rma_sleeper ring_thread;
-static struct ch3rma_sleeper network_thread;
-static _Atomic uint32_t application_polls;
-static uint64_t network_arrivals; /* under the lock */
+/* The application's threads set it up under the host lock, before they start the thread that reads
+ * it. */
+static struct {
+    struct ch3rma_segment_header *header;
+    struct ch3rma_ring *rings; /* NULL while they are not served */
+    int ring_count;
+    bool memcheck;
+    struct ch3rma_thread ring_thread;
+    struct ch3rma_thread network_thread;
+    _Atomic uint32_t rank_polls; /* of the network, by the application's threads */
+    uint64_t network_arrivals;   /* under the winlist lock */
+} agent;
 
-/* A default mutex, used rightly, has no way to fail. */
-void ch3rma_agent_lock(void)
+static enum ch3rma_am_status apply(const struct ch3rma_am *am)
 {
-    (void)pthread_mutex_lock(&lock);
+    if (agent.memcheck)
+        ch3rma_memcheck_received(am->commands, am->command_bytes);
+    return ch3rma_apply(am, agent.memcheck);
 }
 
-void ch3rma_agent_unlock(void)
+/* ---- Rings ---- */
+
+static uint32_t active_ring_count(void)
 {
-    (void)pthread_mutex_unlock(&lock);
+    return atomic_load_explicit(&agent.header->active_count, memory_order_relaxed);
+}
+
+/* The kth active ring if it has an AM; otherwise NULL. */
+static struct ch3rma_ring *ring_with_am(uint32_t k)
+{
+    const int entry = atomic_load_explicit(&agent.header->active_rings[k], memory_order_relaxed);
+    return entry != 0 && ch3rma_ring_has_am(&agent.rings[entry - 1]) ? &agent.rings[entry - 1]
+                                                                     : NULL;
 }
 
 static int serve_ring(struct ch3rma_ring *ring)
 {
-    int frames = 0;
-    if (!ch3rma_ring_begin_serving(ring))
-        return frames;
-    for (; frames < FRAMES_PER_VISIT && ch3rma_ring_has_frame(ring); frames++) {
-        struct ch3rma_am frame;
-        const bool inside = ch3rma_ring_front(ring, &frame);
-        ch3rma_ring_answer(ring, inside ? ch3rma_apply(&frame) : CH3RMA_AM_MALFORMED);
+    int served = 0;
+    if (ring == NULL || !ch3rma_ring_begin_serving(ring))
+        return served;
+    for (; served < AMS_PER_VISIT && ch3rma_ring_has_am(ring); served++) {
+        struct ch3rma_am am;
+        ch3rma_ring_reply(ring, ch3rma_ring_front(ring, &am) ? apply(&am) : CH3RMA_AM_MALFORMED);
     }
     ch3rma_ring_end_serving(ring);
-    return frames;
+    return served;
 }
 
-static uint32_t rings_claimed(void)
-{
-    return atomic_load_explicit(&ch3rma_arena.porch->rings_claimed, memory_order_relaxed);
-}
-
-static bool any_ring_has_frame(void)
-{
-    const uint32_t claimed = rings_claimed();
-    for (uint32_t k = 0; k < claimed; k++)
-        if (ch3rma_ring_has_frame(&rings[k]))
-            return true;
-    return false;
-}
-
-/* With the lock held. */
+/* Under the winlist lock. */
 static void serve_rings(bool linger)
 {
-    const uint32_t claimed = rings_claimed();
+    const uint32_t count = active_ring_count();
     const uint32_t patience = linger && !ch3rma_crowded() ? LINGER_POLLS : 0;
     uint32_t idle_polls = 0;
-    int frames = 0;
+    int total = 0;
     do {
-        for (uint32_t k = 0; k < claimed; k++) {
-            const int served = ch3rma_ring_has_frame(&rings[k]) ? serve_ring(&rings[k]) : 0;
+        for (uint32_t k = 0; k < count; k++) {
+            const int served = serve_ring(ring_with_am(k));
             idle_polls = served > 0 ? 0 : idle_polls + 1;
-            frames += served;
+            total += served;
         }
-    } while (frames > 0 && frames < FRAMES_PER_VISIT && idle_polls < patience);
+    } while (total > 0 && total < AMS_PER_VISIT && idle_polls < patience);
 }
 
-static void run_ring_thread(const struct ch3rma_sleeper *self)
+bool ch3rma_agent_poll_rings(bool linger)
 {
-    struct ch3rma_porch *porch = ch3rma_arena.porch;
+    const uint32_t count = agent.rings == NULL ? 0 : active_ring_count();
+    uint32_t k = 0;
+    while (k < count && ring_with_am(k) == NULL)
+        k++;
+    if (k == count || !ch3rma_winlist_trylock())
+        return false;
+    serve_rings(linger);
+    ch3rma_winlist_unlock();
+    return true;
+}
+
+static void run_ring_thread(const struct ch3rma_thread *self)
+{
     for (;;) {
-        const uint32_t rung = atomic_load(&porch->doorbell);
-        if (ch3rma_sleeper_must_stop(self))
+        const uint32_t rung = atomic_load(&agent.header->doorbell);
+        if (ch3rma_thread_must_stop(self))
             return;
         /* One pass for each ring of the bell: the rank itself may be back, and serves faster. */
-        ch3rma_agent_lock();
+        ch3rma_winlist_lock();
         serve_rings(true);
-        ch3rma_agent_unlock();
-        ch3rma_doorbell_wait(porch, rung);
+        ch3rma_winlist_unlock();
+        ch3rma_doorbell_wait(agent.header, rung);
     }
 }
 
 static void wake_ring_thread(void)
 {
-    ch3rma_doorbell_ring(ch3rma_arena.porch);
+    ch3rma_doorbell_ring(agent.header);
 }
 
-/* Returns when the lock waiters need another look, as ch3rma_grants_advance does. */
+static void note_memcheck(void)
+{
+    if (!agent.ring_thread.running && !agent.network_thread.running)
+        agent.memcheck = ch3rma_memcheck_is_active();
+}
+
+ch3rma_status ch3rma_agent_start_rings(const struct ch3rma_segment *own, int ring_count)
+{
+    if (agent.rings != NULL)
+        return CH3RMA_OK;
+    ch3rma_status status = ch3rma_ring_map(own, 0, ring_count, &agent.rings);
+    if (status != CH3RMA_OK)
+        return status;
+    ch3rma_numa_place(agent.rings, (size_t)ring_count * sizeof *agent.rings);
+    agent.header = own->header;
+    agent.ring_count = ring_count;
+    note_memcheck();
+    status = ch3rma_thread_start(&agent.ring_thread, "ch3rma-rings", run_ring_thread);
+    if (status != CH3RMA_OK)
+        ch3rma_agent_stop_rings();
+    return status;
+}
+
+void ch3rma_agent_stop_rings(void)
+{
+    if (agent.ring_thread.running)
+        ch3rma_thread_stop(&agent.ring_thread, wake_ring_thread);
+    if (agent.rings != NULL)
+        ch3rma_ring_unmap(agent.rings, agent.ring_count);
+    agent.rings = NULL;
+}
+
+/* ---- The network ---- */
+
+/* Under the winlist lock. Returns when the lock queue needs another look, or 0. */
 static uint64_t serve_network(void)
 {
     if (ch3rma_net_serve())
-        network_arrivals++;
-    return ch3rma_grants_advance();
+        agent.network_arrivals++;
+    return ch3rma_lock_queue_advance();
 }
 
-/* An armed queue wakes this thread for every frame, even one that the rank is about to serve
- * faster. So while frames come and the rank polls, the thread only naps. */
-static void run_network_thread(const struct ch3rma_sleeper *self)
+bool ch3rma_agent_poll_network(void)
+{
+    if (!agent.network_thread.running)
+        return false;
+    const uint32_t polls = atomic_load_explicit(&agent.rank_polls, memory_order_relaxed);
+    atomic_store_explicit(&agent.rank_polls, polls + 1, memory_order_relaxed);
+    if (!ch3rma_winlist_trylock())
+        return false;
+    const uint64_t before = agent.network_arrivals;
+    const bool served = serve_network() != 0 || agent.network_arrivals != before;
+    ch3rma_winlist_unlock();
+    ch3rma_regions_pin_requested();
+    return served;
+}
+
+/* An armed CQ wakes this thread for every AM, even one that the rank is about to serve faster. So
+ * while AMs come and the rank polls, the thread only naps. */
+static void run_network_thread(const struct ch3rma_thread *self)
 {
     uint32_t polls_seen = 0;
     uint64_t arrivals_seen = 0;
-    while (!ch3rma_sleeper_must_stop(self)) {
-        const uint32_t polls = atomic_load_explicit(&application_polls, memory_order_relaxed);
+    while (!ch3rma_thread_must_stop(self)) {
+        const uint32_t polls = atomic_load_explicit(&agent.rank_polls, memory_order_relaxed);
         uint64_t timeout = NAP;
         bool more = false;
-        ch3rma_agent_lock();
+        ch3rma_winlist_lock();
         (void)serve_network();
-        const bool rank_serves = polls != polls_seen && network_arrivals != arrivals_seen;
-        arrivals_seen = network_arrivals;
+        const bool rank_serves = polls != polls_seen && agent.network_arrivals != arrivals_seen;
+        arrivals_seen = agent.network_arrivals;
         if (!rank_serves && ch3rma_net_arm() == CH3RMA_OK) {
             timeout = serve_network();
-            more = network_arrivals != arrivals_seen;
+            more = agent.network_arrivals != arrivals_seen;
         }
-        ch3rma_agent_unlock();
+        ch3rma_winlist_unlock();
+        ch3rma_regions_pin_requested();
         polls_seen = polls;
         if (!more)
             ch3rma_net_sleep(timeout);
     }
 }
 
-void ch3rma_agent_poll(bool linger)
+ch3rma_status ch3rma_agent_start_network(uint64_t fabric, struct ch3rma_net_address *self)
 {
-    if (rings != NULL && any_ring_has_frame() && pthread_mutex_trylock(&lock) == 0) {
-        serve_rings(linger);
-        ch3rma_agent_unlock();
-    }
-    if (network_thread.running) {
-        const uint32_t polls = atomic_load_explicit(&application_polls, memory_order_relaxed);
-        atomic_store_explicit(&application_polls, polls + 1, memory_order_relaxed);
-        if (pthread_mutex_trylock(&lock) == 0) {
-            (void)serve_network();
-            ch3rma_agent_unlock();
-        }
-    }
-}
-
-ch3rma_status ch3rma_agent_serve_rings(void)
-{
-    if (ring_thread.running)
-        return CH3RMA_OK;
-    const ch3rma_status status =
-        rings == NULL ? ch3rma_ring_map_all(&ch3rma_arena, &rings) : CH3RMA_OK;
-    if (status != CH3RMA_OK)
+    note_memcheck();
+    ch3rma_status status = ch3rma_net_open(fabric, apply, self);
+    if (status != CH3RMA_OK || agent.network_thread.running)
         return status;
-    return ch3rma_sleeper_start(&ring_thread, "ch3rma-rings", run_ring_thread);
-}
-
-static void idle_for_network(void)
-{
-    ch3rma_agent_poll(false);
-    ch3rma_yield();
-}
-
-ch3rma_status ch3rma_agent_serve_network(uint64_t fabric, struct ch3rma_net_address *self)
-{
-    static const struct ch3rma_net_hooks hooks = {.apply = ch3rma_apply, .idle = idle_for_network};
-    ch3rma_status status = ch3rma_net_open(fabric, &hooks, self);
-    if (status != CH3RMA_OK || network_thread.running)
-        return status;
-    status = ch3rma_sleeper_start(&network_thread, "ch3rma-network", run_network_thread);
+    status = ch3rma_thread_start(&agent.network_thread, "ch3rma-network", run_network_thread);
     if (status != CH3RMA_OK)
         ch3rma_net_close();
     return status;
 }
 
-void ch3rma_agent_stop(void)
+void ch3rma_agent_stop_network(void)
 {
-    if (ring_thread.running)
-        ch3rma_sleeper_stop(&ring_thread, wake_ring_thread);
-    if (network_thread.running) {
-        ch3rma_sleeper_stop(&network_thread, ch3rma_net_interrupt);
-        ch3rma_net_close();
-    }
-    if (rings != NULL)
-        ch3rma_ring_unmap(rings, ch3rma_arena.porch->ring_capacity);
-    rings = NULL;
+    if (!agent.network_thread.running)
+        return;
+    ch3rma_thread_stop(&agent.network_thread, ch3rma_net_interrupt);
+    ch3rma_net_close();
 }

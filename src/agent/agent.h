@@ -1,24 +1,21 @@
-/* The agent applies peers' requests. The rank runs it while it is inside MPI. Otherwise a sleeping
- * thread does: one for the rings, and one for the network, each started when first needed. Those
- * threads never touch the host. */
+/* The agent applies peers' active messages. The rank runs it while it is inside MPI. Otherwise a
+ * sleeping thread does: one for the rings, and one for the network, each started when first needed.
+ * Those threads never touch the host. These calls are for the application's threads. */
 #ifndef CH3RMA_AGENT_AGENT_H
 #define CH3RMA_AGENT_AGENT_H
 
 #include "gen2/net.h"
+#include "shm/segment.h"
 
-/* Each does nothing if that side is served already. The arena must be open for the rings. */
-ch3rma_status ch3rma_agent_serve_rings(void);
-ch3rma_status ch3rma_agent_serve_network(uint64_t fabric, struct ch3rma_net_address *self);
+/* Each does nothing if that side is served already, or is not served. */
+ch3rma_status ch3rma_agent_start_rings(const struct ch3rma_segment *own, int ring_count);
+ch3rma_status ch3rma_agent_start_network(uint64_t fabric, struct ch3rma_net_address *self);
+void ch3rma_agent_stop_rings(void);
+void ch3rma_agent_stop_network(void);
 
-/* Ends the threads and closes the device. */
-void ch3rma_agent_stop(void);
-
-/* Covers the exposures, the queue of lock waiters and the target side of the network. */
-void ch3rma_agent_lock(void);
-void ch3rma_agent_unlock(void);
-
-/* From the application's thread. With `linger`, it stays a moment after a frame: an origin that
- * waited for the answer is likely to send its next one at once. */
-void ch3rma_agent_poll(bool linger);
+/* Each returns true if it served anything. With `linger`, it stays a moment after an AM: an origin
+ * that waited for the reply is likely to send its next one at once. */
+bool ch3rma_agent_poll_rings(bool linger);
+bool ch3rma_agent_poll_network(void);
 
 #endif

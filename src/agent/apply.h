@@ -1,10 +1,12 @@
-/* Applies a peer's frame to this process's windows, trusting nothing in it. */
+/* Applies a peer's active message to this process's windows, trusting nothing in it. */
 #ifndef CH3RMA_AGENT_APPLY_H
 #define CH3RMA_AGENT_APPLY_H
 
 #include "util/am.h"
 
-/* With the agent's lock held. */
-ch3rma_am_handler ch3rma_apply;
+#include <stdbool.h>
+
+/* Under the winlist lock. With `memcheck`, the memory checker is shown each access. */
+enum ch3rma_am_status ch3rma_apply(const struct ch3rma_am *am, bool memcheck);
 
 #endif

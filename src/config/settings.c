@@ -155,9 +155,9 @@ ch3rma_status ch3rma_settings_load(bool speak)
 
 uint8_t ch3rma_shared_setting_value(int index)
 {
-    const uint8_t values[CH3RMA_SHARED_SETTINGS] = {ch3rma_settings.enable, ch3rma_settings.require,
-                                                    (uint8_t)ch3rma_settings.transport,
-                                                    (uint8_t)ch3rma_settings.report};
+    const uint8_t values[CH3RMA_SHARED_SETTINGS] = {
+        ch3rma_settings.enable, ch3rma_settings.require, (uint8_t)ch3rma_settings.transport,
+        (uint8_t)ch3rma_settings.report, (uint8_t)ch3rma_settings.checks};
     return values[index];
 }
 

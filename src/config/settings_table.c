@@ -58,28 +58,21 @@ static void show_switch(struct showing showing)
     (void)show_named(showing, *(const bool *)showing.field);
 }
 
-static bool read_transport(struct reading reading)
+/* The field is an enumeration, which has the size of an int. */
+static bool read_choice(struct reading reading)
 {
     uint64_t value = 0;
     if (!read_named(reading, &value))
         return false;
-    reading.settings->transport = (enum ch3rma_transport)value;
+    *(int *)reading.field = (int)value;
     return true;
-}
-
-static void show_transport(struct showing showing)
-{
-    (void)show_named(showing, showing.settings->transport);
 }
 
 static bool read_integer(struct reading reading)
 {
-    uint64_t value = 0;
-    if (!read_named(reading, &value))
-        return ch3rma_read_integer(reading.text, (int)reading.setting->least,
-                                   (int)reading.setting->most, reading.field, reading.nearest);
-    *(int *)reading.field = (int)value;
-    return true;
+    return read_choice(reading) ||
+           ch3rma_read_integer(reading.text, (int)reading.setting->least,
+                               (int)reading.setting->most, reading.field, reading.nearest);
 }
 
 static void show_integer(struct showing showing)
@@ -184,7 +177,7 @@ static void show_report(struct showing showing)
 }
 
 static const struct ch3rma_setting_type switch_type = {read_switch, show_switch};
-static const struct ch3rma_setting_type transport_type = {read_transport, show_transport};
+static const struct ch3rma_setting_type choice_type = {read_choice, show_integer};
 static const struct ch3rma_setting_type integer_type = {read_integer, show_integer};
 static const struct ch3rma_setting_type quantity_type = {read_quantity, show_quantity};
 static const struct ch3rma_setting_type device_type = {read_device, show_device};
@@ -192,6 +185,10 @@ static const struct ch3rma_setting_type report_type = {read_report, show_report}
 
 static const struct ch3rma_word transports[] = {
     {"auto", CH3RMA_TRANSPORT_AUTO}, {"verbs", CH3RMA_TRANSPORT_VERBS}, {NULL, 0}};
+static const struct ch3rma_word checks[] = {{"auto", CH3RMA_CHECKS_AUTO},
+                                            {"strict", CH3RMA_CHECKS_STRICT},
+                                            {"loose", CH3RMA_CHECKS_LOOSE},
+                                            {NULL, 0}};
 static const struct ch3rma_word pin_limits[] = {
     {"auto", 0}, {"unlimited", UNLIMITED_BYTES}, {NULL, 0}};
 static const struct ch3rma_word any_gid[] = {{"auto", (uint64_t)-1}, {NULL, 0}};
@@ -207,11 +204,13 @@ const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT] = {
      .purpose = "With no, every window goes to stock CH3."},
     {"CH3RMA_REQUIRE", SWITCH(require),
      .purpose = "With yes, a window that would fall back to stock CH3 is an error."},
-    {"CH3RMA_TRANSPORT", "auto or verbs", .type = &transport_type, .words = transports,
+    {"CH3RMA_TRANSPORT", "auto or verbs", .type = &choice_type, FIELD(transport), transports,
      .purpose = "With verbs, every other rank counts as remote, except in a shared window."},
     {"CH3RMA_REPORT", "yes, no, or a file name that ends in .json", .type = &report_type,
      .words = ch3rma_switch_words,
      .purpose = "At MPI_Finalize, prints a summary for the job, or writes each rank's figures."},
+    {"CH3RMA_CHECKS", "auto, strict or loose", .type = &choice_type, FIELD(checks), checks,
+     .purpose = "Which erroneous calls get stock CH3's evident result instead of an error."},
     {"CH3RMA_STALL_SECONDS", "off, or a time up to 24h", .type = &quantity_type,
      FIELD(stall_after), never, ch3rma_time_units, .most = DAY,
      .purpose = "A rank that has waited this long says what it waits for."},

@@ -2,9 +2,9 @@
 #ifndef CH3RMA_CONFIG_SETTINGS_TABLE_H
 #define CH3RMA_CONFIG_SETTINGS_TABLE_H
 
-#include "util/clock.h"
 #include "config/settings.h"
 #include "config/settings_values.h"
+#include "util/clock.h"
 
 #define CH3RMA_DEFAULT_SETTINGS                                                                    \
     {                                                                                              \
@@ -23,7 +23,7 @@ struct ch3rma_setting {
     uint64_t least, most;            /* of a number */
 };
 
-enum { CH3RMA_SETTING_COUNT = 14 };
+enum { CH3RMA_SETTING_COUNT = 15 };
 
 /* The first CH3RMA_SHARED_SETTINGS are those that all ranks must share. */
 extern const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT];

@@ -57,8 +57,7 @@ size_t ch3rma_edit_distance(const char *first, const char *second)
                 const int a = lower(first[row - 1]);
                 const int b = lower(second[column - 1]);
                 best = ch3rma_min(cost[row - 1][column - 1] + (a != b),
-                                      ch3rma_min(cost[row - 1][column], cost[row][column - 1]) +
-                                          1);
+                                  ch3rma_min(cost[row - 1][column], cost[row][column - 1]) + 1);
                 if (row > 1 && column > 1 && a == lower(second[column - 2]) &&
                     b == lower(first[row - 2]))
                     best = ch3rma_min(best, cost[row - 2][column - 2] + 1);

@@ -1,20 +1,16 @@
 #include "gen2/device.h"
 
-#include "util/numa.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum {
-    QUEUE_DEPTH = 127, /* drivers add one, then round up to a power of two */
+    SQ_DEPTH = 127, /* drivers add one, then round up to a power of two */
     HOP_LIMIT = 64,
     SOFT_ROCE_VENDOR = 0xffffff,
 };
 
 struct ch3rma_device ch3rma_device;
-static bool dreg_is_open;
 
 void ch3rma_device_explain(const char *action, int error)
 {
@@ -29,31 +25,7 @@ void ch3rma_device_check_release(const char *what, int error)
                    strerror(error > 0 ? error : errno));
 }
 
-static int pin(void *start, size_t bytes, enum ch3rma_access access,
-               struct ch3rma_registration *made)
-{
-    /* Never relaxed ordering: flags follow data. */
-    static const unsigned rights[] = {
-        [CH3RMA_ACCESS_SOURCE] = 0,
-        [CH3RMA_ACCESS_LOCAL] = IBV_ACCESS_LOCAL_WRITE,
-        [CH3RMA_ACCESS_REMOTE] =
-            IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
-    };
-    errno = 0;
-    struct ibv_mr *region = ibv_reg_mr(ch3rma_device.domain, start, bytes, rights[access]);
-    if (region == NULL)
-        return errno != 0 ? errno : ENOMEM;
-    *made = (struct ch3rma_registration){
-        .handle = region, .local_key = region->lkey, .remote_key = region->rkey};
-    return 0;
-}
-
-static int unpin(const struct ch3rma_registration *registration)
-{
-    return ibv_dereg_mr(registration->handle);
-}
-
-ch3rma_status ch3rma_set_nonblocking(int descriptor)
+ch3rma_status ch3rma_device_set_nonblocking(int descriptor)
 {
     const int flags = fcntl(descriptor, F_GETFL);
     if (flags < 0 || fcntl(descriptor, F_SETFL, flags | O_NONBLOCK) != 0)
@@ -77,7 +49,7 @@ static ch3rma_status open_context(void)
     ibv_free_device_list(devices);
     if (ch3rma_device.context == NULL)
         return CH3RMA_DEVICE_FAIL("be opened", error);
-    return ch3rma_set_nonblocking(ch3rma_device.context->async_fd);
+    return ch3rma_device_set_nonblocking(ch3rma_device.context->async_fd);
 }
 
 static ch3rma_status read_limits(void)
@@ -91,46 +63,45 @@ static ch3rma_status read_limits(void)
         return CH3RMA_DEVICE_FAIL("be queried", error);
     device->mtu = port.active_mtu;
     device->max_message = port.max_msg_sz;
-    device->needs_global_route =
+    device->needs_grh =
         port.link_layer == IBV_LINK_LAYER_ETHERNET || (port.flags & IBV_QPF_GRH_REQUIRED) != 0;
-    /* When Soft-RoCE sends a fenced request again, it also awaits the READs that came after it. */
+    /* When Soft-RoCE retransmits a fenced request, it also awaits the READs posted after it, which
+     * cannot start before it. So there the sender waits for earlier READs instead of fencing. */
     device->fences_stall = device->limits.vendor_id == SOFT_ROCE_VENDOR;
-    device->queue_depth = ch3rma_at_most(QUEUE_DEPTH, (uint64_t)device->limits.max_qp_wr);
-    device->queue_depth = ch3rma_at_most(device->queue_depth, (uint64_t)device->limits.max_cqe);
+    device->sq_depth = ch3rma_at_most(SQ_DEPTH, (uint64_t)device->limits.max_qp_wr);
+    device->sq_depth = ch3rma_at_most(device->sq_depth, (uint64_t)device->limits.max_cqe);
     return CH3RMA_OK;
 }
 
 /* No query tells how much may go inline, nor whether there are reliable connections at all. */
-static ch3rma_status try_queue_pair(void)
+static ch3rma_status try_rc_qp(void)
 {
-    static const uint32_t inline_sizes[] = {CH3RMA_NET_MAX_INLINE, 128, 96, 64, 32, 16, 8, 0};
+    static const uint32_t inline_sizes[] = {CH3RMA_DEVICE_MAX_INLINE, 128, 96, 64, 32, 16, 8, 0};
     struct ch3rma_device *device = &ch3rma_device;
-    struct ibv_cq *completions =
-        ibv_create_cq(device->context, (int)device->queue_depth, NULL, NULL, 0);
-    if (completions == NULL)
+    struct ibv_cq *cq = ibv_create_cq(device->context, (int)device->sq_depth, NULL, NULL, 0);
+    if (cq == NULL)
         return CH3RMA_DEVICE_FAIL("make a completion queue", errno);
 
-    struct ibv_qp *pair = NULL;
-    for (size_t i = 0; i < sizeof inline_sizes / sizeof *inline_sizes && pair == NULL; i++) {
-        struct ibv_qp_init_attr wanted = {.send_cq = completions,
-                                          .recv_cq = completions,
-                                          .qp_type = IBV_QPT_RC,
-                                          .cap = {.max_send_wr = device->queue_depth,
-                                                  .max_send_sge = 1,
-                                                  .max_inline_data = inline_sizes[i]}};
-        pair = ibv_create_qp(device->domain, &wanted);
+    struct ibv_qp *qp = NULL;
+    for (size_t i = 0; i < sizeof inline_sizes / sizeof *inline_sizes && qp == NULL; i++) {
+        struct ibv_qp_init_attr attr = {.send_cq = cq,
+                                        .recv_cq = cq,
+                                        .qp_type = IBV_QPT_RC,
+                                        .cap = {.max_send_wr = device->sq_depth,
+                                                .max_send_sge = 1,
+                                                .max_inline_data = inline_sizes[i]}};
+        qp = ibv_create_qp(device->pd, &attr);
         device->inline_bytes = ch3rma_at_most(device->max_message, inline_sizes[i]);
     }
     const int error = errno;
-    if (pair != NULL)
-        ch3rma_device_check_release("a queue pair", ibv_destroy_qp(pair));
-    ch3rma_device_check_release("a completion queue", ibv_destroy_cq(completions));
-    return pair != NULL ? CH3RMA_OK : CH3RMA_DEVICE_FAIL("make reliable connections", error);
+    if (qp != NULL)
+        ch3rma_device_check_release("a queue pair", ibv_destroy_qp(qp));
+    ch3rma_device_check_release("a completion queue", ibv_destroy_cq(cq));
+    return qp != NULL ? CH3RMA_OK : CH3RMA_DEVICE_FAIL("make reliable connections", error);
 }
 
 ch3rma_status ch3rma_device_open(const struct ch3rma_port *port)
 {
-    static const struct ch3rma_registrar registrar = {.pin = pin, .unpin = unpin};
     ch3rma_device.port = *port;
     atomic_store(&ch3rma_device.fault, NULL);
 
@@ -144,26 +115,19 @@ ch3rma_status ch3rma_device_open(const struct ch3rma_port *port)
         status = read_limits();
     if (status != CH3RMA_OK)
         return status;
-    ch3rma_device.domain = ibv_alloc_pd(ch3rma_device.context);
-    if (ch3rma_device.domain == NULL)
+    ch3rma_device.pd = ibv_alloc_pd(ch3rma_device.context);
+    if (ch3rma_device.pd == NULL)
         return CH3RMA_DEVICE_FAIL("make a protection domain", errno);
-    status = try_queue_pair();
-    if (status == CH3RMA_OK)
-        status = ch3rma_dreg_open(&registrar);
-    dreg_is_open = status == CH3RMA_OK;
-    return status;
+    return try_rc_qp();
 }
 
 void ch3rma_device_close(void)
 {
-    if (dreg_is_open)
-        ch3rma_dreg_close();
-    if (ch3rma_device.domain != NULL)
-        ch3rma_device_check_release("its protection domain", ibv_dealloc_pd(ch3rma_device.domain));
+    if (ch3rma_device.pd != NULL)
+        ch3rma_device_check_release("its protection domain", ibv_dealloc_pd(ch3rma_device.pd));
     if (ch3rma_device.context != NULL)
         ch3rma_device_check_release("its context", ibv_close_device(ch3rma_device.context));
-    dreg_is_open = false;
-    ch3rma_device.domain = NULL;
+    ch3rma_device.pd = NULL;
     ch3rma_device.context = NULL;
 }
 
@@ -174,7 +138,7 @@ void ch3rma_device_give_up(const char *reason)
         ch3rma_say("%s is out of service: %s", ch3rma_device.port.device, reason);
 }
 
-/* A port may come back before its connections time out, and a queue pair's failure also shows in
+/* A port may come back before its connections time out, and a QP's failure also shows in
  * the completions of its origin, so neither is fatal here. */
 void ch3rma_device_read_events(void)
 {
@@ -189,45 +153,17 @@ void ch3rma_device_read_events(void)
     }
 }
 
-struct ibv_ah_attr ch3rma_device_route(const struct ch3rma_net_address *peer)
+struct ibv_ah_attr ch3rma_device_ah_attr(const struct ch3rma_net_address *peer)
 {
-    struct ibv_ah_attr route = {.dlid = peer->lid,
-                                .sl = (uint8_t)ch3rma_settings.service_level,
-                                .port_num = (uint8_t)ch3rma_device.port.number};
-    if (ch3rma_device.needs_global_route) {
-        route.is_global = 1;
-        memcpy(route.grh.dgid.raw, peer->gid, sizeof peer->gid);
-        route.grh.sgid_index = (uint8_t)ch3rma_device.port.gid_index;
-        route.grh.hop_limit = HOP_LIMIT;
-        route.grh.traffic_class = (uint8_t)ch3rma_settings.traffic_class;
+    struct ibv_ah_attr attr = {.dlid = peer->lid,
+                               .sl = (uint8_t)ch3rma_settings.service_level,
+                               .port_num = (uint8_t)ch3rma_device.port.number};
+    if (ch3rma_device.needs_grh) {
+        attr.is_global = 1;
+        memcpy(attr.grh.dgid.raw, peer->gid, sizeof peer->gid);
+        attr.grh.sgid_index = (uint8_t)ch3rma_device.port.gid_index;
+        attr.grh.hop_limit = HOP_LIMIT;
+        attr.grh.traffic_class = (uint8_t)ch3rma_settings.traffic_class;
     }
-    return route;
-}
-
-ch3rma_status ch3rma_net_region_open(struct ch3rma_net_region *region, size_t bytes,
-                                     enum ch3rma_access access)
-{
-    char *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (start == MAP_FAILED)
-        return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "cannot map %zu bytes of network buffers (%s)", bytes,
-                           strerror(errno));
-    *region = (struct ch3rma_net_region){.start = start, .bytes = bytes};
-    ch3rma_numa_place(start, bytes);
-    (void)madvise(start, bytes, MADV_DONTFORK); /* only spares a fork from copying them */
-    const ch3rma_status status = ch3rma_dreg_pin_exact(start, bytes, access, &region->pin);
-    if (status != CH3RMA_OK) {
-        region->pin = NULL;
-        return CH3RMA_FAIL(status, "no network buffers: %s", ch3rma_explanation());
-    }
-    region->local_key = ch3rma_pin_local_key(region->pin);
-    return CH3RMA_OK;
-}
-
-void ch3rma_net_region_close(struct ch3rma_net_region *region)
-{
-    if (region->pin != NULL)
-        ch3rma_dreg_release(region->pin);
-    if (region->start != NULL)
-        ch3rma_device_check_release("its buffers", munmap(region->start, region->bytes));
-    *region = (struct ch3rma_net_region){0};
+    return attr;
 }

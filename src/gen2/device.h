@@ -1,36 +1,35 @@
-/* The open port: its limits, its registered regions, its address vectors and its events. */
+/* The open port: its protection domain, its limits, its address vectors and its events. */
 #ifndef CH3RMA_GEN2_DEVICE_H
 #define CH3RMA_GEN2_DEVICE_H
 
-#include "dreg/dreg.h"
 #include "gen2/port.h"
 
 #include <infiniband/verbs.h>
 #include <stdatomic.h>
 
 enum {
-    CH3RMA_NET_LINE_BYTES = 64,
-    CH3RMA_NET_MAX_INLINE = 220, /* with its headers, four of mlx5's 64-byte queue blocks */
+    CH3RMA_DEVICE_MAX_INLINE = 220, /* with its headers, four of mlx5's 64-byte WQE blocks */
 };
 
-/* Constant while the device is open, but for `fault`. */
+/* Written only while gen2 opens or closes, but for `fault`, which any thread may set. */
 struct ch3rma_device {
+    bool dreg_is_open, net_is_open;
     struct ibv_context *context;
-    struct ibv_pd *domain;
+    struct ibv_pd *pd;
     struct ch3rma_port port;
     struct ibv_device_attr limits;
     enum ibv_mtu mtu;
-    bool needs_global_route;
-    bool fences_stall; /* so a signal must not be posted until the READs before it are done */
+    bool needs_grh;
+    bool fences_stall; /* IBV_SEND_FENCE can hang the QP, and must not be used */
     uint32_t max_message;
-    uint32_t queue_depth;
+    uint32_t sq_depth;
     uint32_t inline_bytes;
     const char *_Atomic fault; /* why it is out of service; NULL while it works */
 };
 
 extern struct ch3rma_device ch3rma_device;
 
-/* Opens dreg too. Closing undoes an open that failed half way, as it does throughout gen2. */
+/* Closing undoes an open that failed half way, as it does throughout gen2. */
 ch3rma_status ch3rma_device_open(const struct ch3rma_port *port);
 void ch3rma_device_close(void);
 
@@ -45,26 +44,15 @@ void ch3rma_device_check_release(const char *what, int error);
 void ch3rma_device_give_up(const char *reason);
 void ch3rma_device_read_events(void);
 
+/* Acquire orders this load before the reads of the text, which was written before it was set. */
 static inline const char *ch3rma_device_fault(void)
 {
     return atomic_load_explicit(&ch3rma_device.fault, memory_order_acquire);
 }
 
-ch3rma_status ch3rma_set_nonblocking(int descriptor);
+ch3rma_status ch3rma_device_set_nonblocking(int descriptor);
 
-struct ibv_ah_attr ch3rma_device_route(const struct ch3rma_net_address *peer);
-
-/* Zeroed, pinned memory on this rank's NUMA node. */
-struct ch3rma_net_region {
-    char *start;
-    size_t bytes;
-    struct ch3rma_pin *pin;
-    uint32_t local_key;
-};
-
-ch3rma_status ch3rma_net_region_open(struct ch3rma_net_region *region, size_t bytes,
-                                     enum ch3rma_access access);
-void ch3rma_net_region_close(struct ch3rma_net_region *region);
+struct ibv_ah_attr ch3rma_device_ah_attr(const struct ch3rma_net_address *peer);
 
 static inline uint32_t ch3rma_at_most(uint32_t limit, uint64_t value)
 {

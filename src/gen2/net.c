@@ -1,26 +1,22 @@
 /* Opens and closes the parts of gen2 in order, and sizes their pools. */
 #include "gen2/net.h"
 
-#include "gen2/contact.h"
-#include "gen2/inbox.h"
+#include "gen2/cm.h"
 #include "gen2/origin.h"
 #include "gen2/target.h"
-#include "util/clock.h"
+#include "util/wait.h"
 
-#include <sched.h>
 #include <stdlib.h>
 
-/* A unit is a frame, a receive, a share of the origin's bounce pool and half one of the target's.
- */
+/* Pools are sized in units. A unit is an AM buffer, an SRQ receive, a unit of the origin's bounce
+ * pool and half a unit of the target's. */
 enum {
-    UNIT_BYTES =
-        sizeof(struct ch3rma_frame_slot) + CH3RMA_RECEIVE_BYTES + CH3RMA_POOL_UNIT_BYTES * 3 / 2,
-    MIN_UNITS = 4,
+    UNIT_BYTES = sizeof(struct ch3rma_wire_slot) + CH3RMA_SRQ_BUFFER_BYTES +
+                 CH3RMA_BOUNCE_UNIT_BYTES * 3 / 2,
+    MIN_UNITS = 4, /* so that half of the smaller pool still holds the largest bounce buffer */
     MAX_UNITS = 32,
-    LIMIT_SHARE = 6, /* windows and the cache get the other five sixths */
+    LIMIT_SHARE = 6, /* of the pin limit; windows and the cache get the other five sixths */
 };
-
-static bool is_open;
 
 static ch3rma_status survey(struct ch3rma_ports **ports)
 {
@@ -34,30 +30,30 @@ ch3rma_status ch3rma_net_survey(uint64_t fabrics[CH3RMA_NET_FABRICS])
 {
     for (size_t i = 0; i < CH3RMA_NET_FABRICS; i++)
         fabrics[i] = 0;
-    if (is_open) {
+    if (ch3rma_device.net_is_open) {
         fabrics[0] = ch3rma_device.port.subnet;
         fabrics[1] = ch3rma_device.port.routed;
         return CH3RMA_OK;
     }
-    const struct ch3rma_port_wish wish = ch3rma_port_wish();
+    const struct ch3rma_port_criteria criteria = ch3rma_port_criteria();
     struct ch3rma_ports *ports = NULL;
     ch3rma_status status = survey(&ports);
     if (status == CH3RMA_OK)
-        status = ch3rma_port_fabrics(ports, &wish, fabrics);
+        status = ch3rma_port_fabrics(ports, &criteria, fabrics);
     free(ports);
     return status;
 }
 
 static ch3rma_status open_nearest(uint64_t fabric)
 {
-    const struct ch3rma_port_wish wish = ch3rma_port_wish();
+    const struct ch3rma_port_criteria criteria = ch3rma_port_criteria();
     uint64_t fabrics[CH3RMA_NET_FABRICS];
     struct ch3rma_ports *ports = NULL;
     ch3rma_status status = survey(&ports);
     if (status == CH3RMA_OK)
-        status = ch3rma_port_fabrics(ports, &wish, fabrics); /* says why, if all are gone */
+        status = ch3rma_port_fabrics(ports, &criteria, fabrics); /* says why, if all are gone */
     if (status == CH3RMA_OK) {
-        const struct ch3rma_port *port = ch3rma_port_nearest(ports, &wish, fabric);
+        const struct ch3rma_port *port = ch3rma_port_nearest(ports, &criteria, fabric);
         status = port != NULL ? ch3rma_device_open(port)
                               : CH3RMA_FAIL(CH3RMA_ERR_OTHER, "no RDMA port on the job's subnet");
     }
@@ -71,60 +67,76 @@ static size_t count_units(void)
     return units > MIN_UNITS ? units : MIN_UNITS;
 }
 
-static void close_parts(void)
+static ch3rma_status open_parts(uint64_t fabric, ch3rma_am_handler *handler)
 {
-    ch3rma_target_close();
-    ch3rma_origin_close();
-    ch3rma_device_close();
-    is_open = false;
+    const size_t units = count_units();
+    ch3rma_status status = open_nearest(fabric);
+    if (status == CH3RMA_OK)
+        status = ch3rma_mr_open_cache();
+    ch3rma_device.dreg_is_open = status == CH3RMA_OK;
+    if (status == CH3RMA_OK)
+        status = ch3rma_gen2_ams_open(units);
+    if (status == CH3RMA_OK)
+        status = ch3rma_bounce_pool_open(&ch3rma_gen2_origin.sender.pool, units);
+    if (status == CH3RMA_OK)
+        status = ch3rma_gen2_target_open(units, handler, &ch3rma_gen2_origin.reply_mr);
+    return status;
 }
 
-ch3rma_status ch3rma_net_open(uint64_t fabric, const struct ch3rma_net_hooks *hooks,
+static void close_parts(void)
+{
+    ch3rma_gen2_target_close();
+    ch3rma_sender_close(&ch3rma_gen2_origin.sender);
+    ch3rma_gen2_ams_close();
+    if (ch3rma_device.dreg_is_open)
+        ch3rma_dreg_close();
+    ch3rma_device_close();
+    ch3rma_device.dreg_is_open = false;
+    ch3rma_device.net_is_open = false;
+}
+
+ch3rma_status ch3rma_net_open(uint64_t fabric, ch3rma_am_handler *handler,
                               struct ch3rma_net_address *self)
 {
-    if (!is_open) {
-        const size_t units = count_units();
-        ch3rma_status status = open_nearest(fabric);
-        if (status == CH3RMA_OK)
-            status = ch3rma_origin_open(units, hooks->idle);
-        if (status == CH3RMA_OK)
-            status = ch3rma_target_open(units, hooks->apply);
-        if (status != CH3RMA_OK) {
-            close_parts();
-            return status;
-        }
-        is_open = true;
+    const ch3rma_status status =
+        ch3rma_device.net_is_open ? CH3RMA_OK : open_parts(fabric, handler);
+    if (status != CH3RMA_OK) {
+        close_parts();
+        return status;
     }
-    *self = ch3rma_contact_address();
+    ch3rma_device.net_is_open = true;
+    *self = ch3rma_cm_address();
     return CH3RMA_OK;
 }
 
-/* A peer may still wait for a last flag or verdict. A quarter of the timeout covers its
- * retransmission, and bounds the wait for an acknowledgement from a peer that has left. */
-static void let_work_finish(void)
+/* Destroying a QP drops its unacknowledged work, and a peer may still wait for a last flag or
+ * reply. A quarter of the timeout covers a retransmission, and bounds the wait for a peer that has
+ * left and will never acknowledge. */
+static void drain_send_queues(void)
 {
-    const uint64_t start = ch3rma_now();
-    ch3rma_sender_ring(&ch3rma_origin_sender);
-    while (ch3rma_origin_sender.busy_queues + ch3rma_target_sender.busy_queues > 0 &&
-           ch3rma_device_fault() == NULL && ch3rma_now() - start < ch3rma_settings.timeout / 4) {
-        (void)ch3rma_answer_settle();
-        if (!ch3rma_net_poll())
-            (void)sched_yield();
+    struct ch3rma_wait wait = {.scope = CH3RMA_WAIT_IN_AGENT};
+    ch3rma_sender_ring_doorbell(&ch3rma_gen2_origin.sender);
+    while (ch3rma_gen2_origin.sender.busy_qps + ch3rma_gen2_target.sender.busy_qps > 0 &&
+           ch3rma_device_fault() == NULL &&
+           ch3rma_wait_elapsed(&wait) < ch3rma_settings.timeout / 4) {
+        (void)ch3rma_incoming_progress();
+        (void)ch3rma_net_poll();
+        ch3rma_wait_round(&wait);
     }
 }
 
 void ch3rma_net_close(void)
 {
-    if (!is_open)
+    if (!ch3rma_device.net_is_open)
         return;
-    let_work_finish();
+    drain_send_queues();
     close_parts();
 }
 
 struct ch3rma_net_counts ch3rma_net_counts(void)
 {
-    const struct ch3rma_sender_counts *origin = &ch3rma_origin_sender.counts;
-    const struct ch3rma_sender_counts *target = &ch3rma_target_sender.counts;
+    const struct ch3rma_sender_counts *origin = &ch3rma_gen2_origin.sender.counts;
+    const struct ch3rma_sender_counts *target = &ch3rma_gen2_target.sender.counts;
     return (struct ch3rma_net_counts){.connections_made = origin->connections,
                                       .connections_accepted = target->connections,
                                       .work_requests =

@@ -1,8 +1,9 @@
 /* Between nodes: libibverbs, as the rest of the engine sees it.
  *
- * A connection runs one way. Its origin posts data, flags and frames; its target posts only
- * answers, as RDMA WRITEs, which need no receive buffer. So answers never queue behind requests,
- * simultaneous connects need no tie-break, and the two sides share no state:
+ * A connection is an RC QP at each end, and runs one way. Its origin posts data, flags and active
+ * messages (AMs); its target posts only replies and notifications, as RDMA WRITEs, which need no
+ * receive buffer. So replies never queue behind requests, simultaneous connects need no tie-break,
+ * and the two sides share no state but the connection manager's, which has its own lock:
  * - the origin side belongs to the application's threads, one at a time, and takes no lock;
  * - the target side belongs to whoever holds the agent's lock. */
 #ifndef CH3RMA_GEN2_NET_H
@@ -15,25 +16,19 @@
 #include <stddef.h>
 
 enum {
-    CH3RMA_NET_AM_BYTES = 16384, /* for the requests, and as much again for the reply */
+    CH3RMA_NET_AM_BYTES = 16384, /* for the commands, and as much again for the reply */
     CH3RMA_NET_FABRICS = 4,
     CH3RMA_NET_NOTIFICATIONS = 256,
 };
 
 /* ---- The device ---- */
 
-/* Enough to make first contact with a process. */
+/* Where a process's connection manager listens: its port and its UD QP. */
 struct ch3rma_net_address {
     uint8_t gid[16];
     uint32_t queue_pair;
     uint16_t lid;
-    uint16_t token; /* tells it from an earlier process that had the same queue pair */
-};
-
-struct ch3rma_net_hooks {
-    ch3rma_am_handler *apply; /* CH3RMA_AM_PENDING promises ch3rma_net_notify */
-    void (*idle)(void); /* each round of an origin's wait for room or for a connection; it serves
-                           the target side and does not touch the origin side */
+    uint16_t token; /* tells it from an earlier process that had the same QP number */
 };
 
 /* The subnets on which this process has a usable port, best first, with 0 for "no more". Once the
@@ -41,17 +36,23 @@ struct ch3rma_net_hooks {
 ch3rma_status ch3rma_net_survey(uint64_t fabrics[CH3RMA_NET_FABRICS]);
 
 /* Opens the nearest port on that subnet, and dreg with it. Later calls only return the address.
- * A failure leaves nothing open. */
-ch3rma_status ch3rma_net_open(uint64_t fabric, const struct ch3rma_net_hooks *hooks,
+ * A failure leaves nothing open. The handler never returns CH3RMA_AM_PENDING. An AM's return path
+ * names its connection, and has no address. */
+ch3rma_status ch3rma_net_open(uint64_t fabric, ch3rma_am_handler *handler,
                               struct ch3rma_net_address *self);
 
 /* Lets posted work finish, for a bounded time, then releases everything, dreg included. */
 void ch3rma_net_close(void);
 
 /* ---- The origin side ----
- * Work is batched until ch3rma_net_ring_doorbell or ch3rma_net_mark, or until the batch is full. It runs in
- * the order of the calls, as far as a reliable connection promises. A call that finds no room waits
- * for it. After a failure, every call on that connection returns the same status and message. */
+ * Work is batched until ch3rma_net_ring_doorbell or ch3rma_net_mark, or until the batch is full. It
+ * runs in the order of the calls, as far as a reliable connection promises. After a failure, every
+ * call on that connection returns the same status and message.
+ *
+ * Connecting waits, and so does a write, read, flag, mark or AM that finds no room, in rounds of
+ * util/wait.h. Nothing else does. During a round any call of this side may be made, by progress or
+ * by another thread, with one exception: no write, read, flag, mark or AM on a connection that has
+ * a call waiting. Probing or disconnecting that connection is allowed. */
 
 struct ch3rma_connection;
 
@@ -60,17 +61,18 @@ struct ch3rma_remote_address {
     uint32_t key;
 };
 
-/* Returns when the peer's agent has answered, or after CH3RMA_TIMEOUT. It lives until the close. */
+/* Returns when the peer's agent has responded, or after CH3RMA_TIMEOUT. The response comes through
+ * this process's ch3rma_net_serve. A connection lives until the close, even if it fails. */
 ch3rma_status ch3rma_net_connect(const struct ch3rma_net_address *peer,
                                  struct ch3rma_connection **connection);
 
 /* Any size: inline, through the bounce pool, or from the buffer itself. */
-ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection, struct ch3rma_remote_address to,
-                               const void *from, size_t bytes);
+ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection,
+                               struct ch3rma_remote_address to, const void *from, size_t bytes);
 ch3rma_status ch3rma_net_read(struct ch3rma_connection *connection, void *to,
                               struct ch3rma_remote_address from, size_t bytes);
 
-/* Writes one aligned word behind all earlier writes and reads, and kicks. */
+/* Writes one aligned word behind all earlier writes and reads, and rings the doorbell. */
 ch3rma_status ch3rma_net_write_flag(struct ch3rma_connection *connection,
                                     struct ch3rma_remote_address to, uint64_t value);
 
@@ -81,7 +83,8 @@ enum ch3rma_completion {
     CH3RMA_COMPLETE_REMOTE, /* and writes, flags too, are visible at the target */
 };
 
-/* Kicks, and gives a ticket for the work so far. Posts nothing that the ticket does not need. */
+/* Rings the doorbell, and gives a ticket for the work so far. Posts nothing that the ticket does
+ * not need. */
 ch3rma_status ch3rma_net_mark(struct ch3rma_connection *connection, enum ch3rma_completion level,
                               uint64_t *ticket);
 bool ch3rma_net_reached(const struct ch3rma_connection *connection, uint64_t ticket);
@@ -95,25 +98,25 @@ ch3rma_status ch3rma_net_health(const struct ch3rma_connection *connection);
 /* Posts something harmless, so that a dead peer shows in ch3rma_net_health within the timeout. */
 ch3rma_status ch3rma_net_probe(struct ch3rma_connection *connection);
 
-/* A registered buffer for one frame and its answer, from a pool that all connections share. */
+/* A registered buffer for one AM and its reply, from a pool that all connections share. */
 struct ch3rma_net_am {
     char *commands;
     char *reply;
 };
 
 struct ch3rma_net_am *ch3rma_net_am_get(void); /* NULL if all are out */
-size_t ch3rma_net_am_count(void);                  /* the size of the pool: at least 4 */
+size_t ch3rma_net_am_count(void);              /* the size of the pool: at least 4 */
 
-/* Sends it behind all earlier writes and reads, and kicks. */
-ch3rma_status ch3rma_net_am_send(struct ch3rma_connection *connection,
-                                    struct ch3rma_net_am *frame, uint32_t request_bytes,
-                                    uint32_t reply_bytes);
+/* Sends it behind all earlier writes and reads, and rings the doorbell. */
+ch3rma_status ch3rma_net_am_send(struct ch3rma_connection *connection, struct ch3rma_net_am *am,
+                                 uint32_t command_bytes, uint32_t reply_bytes);
 
-/* Once this is not NONE the reply is whole, and after FAULT so are the marked requests. */
-enum ch3rma_am_status ch3rma_net_am_status(const struct ch3rma_net_am *frame);
+/* Once this is not PENDING, the reply of DONE or FAULT is whole, and after FAULT so are the marked
+ * commands. Any other status comes alone. */
+enum ch3rma_am_status ch3rma_net_am_status(const struct ch3rma_net_am *am);
 
-/* Unsent, answered, or sent on a connection that has failed. */
-void ch3rma_net_am_put(struct ch3rma_net_am *frame);
+/* Only if it is unsent, has its status, or was sent on a connection that has failed. */
+void ch3rma_net_am_put(struct ch3rma_net_am *am);
 
 /* A word of the origin's that a target may write once, long after its reply: how a queued lock
  * request learns its outcome without keeping an AM buffer. There are CH3RMA_NET_NOTIFICATIONS. */
@@ -137,14 +140,17 @@ void ch3rma_net_disconnect(struct ch3rma_connection *connection);
 
 /* ---- The target side: call with the agent's lock held. Nothing here waits. ---- */
 
-/* Applies the frames that have arrived, accepts connections and reads the device's events; true
+/* Handles the AMs that have arrived, accepts connections and reads the device's events; true
  * if it did anything. */
 bool ch3rma_net_serve(void);
 
-void ch3rma_net_notify(struct ch3rma_return_path path, enum ch3rma_am_status verdict);
+/* Writes a notification of the origin's. `path` has the connection of one of its AMs, and the
+ * address that it sent. Any other address fails that connection alone. A handler may call this. */
+void ch3rma_net_notify(struct ch3rma_return_path path, enum ch3rma_am_status status);
 
-/* Fails if the peer's connection to this process has, and posts something harmless so that a later
- * call would see that. A device that gives up on a request stops answering on its connection. */
+/* Fails if the peer's connection to this process has. An origin's QP that fails tells nobody, and
+ * only stops acknowledging. So this also posts a harmless WRITE, whose failure a later call sees.
+ */
 ch3rma_status ch3rma_net_probe_incoming(const struct ch3rma_net_address *peer);
 
 /* Makes the next arrival end ch3rma_net_sleep. Serve once more afterwards. */

@@ -1,4 +1,4 @@
-/* Asks every device about its ports, and picks each port's GID and partition. */
+/* Asks every device about its ports, and picks each port's GID and P_Key. */
 #include "gen2/port.h"
 
 #include <arpa/inet.h>
@@ -71,8 +71,7 @@ static void choose_gid(struct ibv_context *context, int table_length, struct ch3
         rule_out(port, "has no GID: give its network interface an address");
 }
 
-static void choose_partition(struct ibv_context *context, int table_length,
-                             struct ch3rma_port *port)
+static void choose_pkey(struct ibv_context *context, int table_length, struct ch3rma_port *port)
 {
     const int wanted = ch3rma_settings.partition_key & PARTITION_MASK;
     if (wanted == 0)
@@ -82,7 +81,7 @@ static void choose_partition(struct ibv_context *context, int table_length,
         /* Two limited members cannot talk to each other. */
         if (ibv_query_pkey(context, (uint8_t)port->number, index, &key) == 0 &&
             be16toh(key) == (wanted | FULL_MEMBER)) {
-            port->partition_index = (uint16_t)index;
+            port->pkey_index = (uint16_t)index;
             return;
         }
     }
@@ -166,7 +165,7 @@ static void examine_port(struct ibv_context *context, struct ch3rma_port *port)
     port->mtu_bytes = 128U << attributes.active_mtu;
     port->megabits = megabits_of(&attributes);
     choose_gid(context, attributes.gid_tbl_len, port);
-    choose_partition(context, attributes.pkey_tbl_len, port);
+    choose_pkey(context, attributes.pkey_tbl_len, port);
     name_fabrics(port);
 }
 

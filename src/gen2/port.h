@@ -2,8 +2,8 @@
 #ifndef CH3RMA_GEN2_PORT_H
 #define CH3RMA_GEN2_PORT_H
 
-#include "gen2/net.h"
 #include "config/settings.h"
+#include "gen2/net.h"
 
 enum { CH3RMA_MAX_PORTS = 32, CH3RMA_PROBLEM_BYTES = 128, CH3RMA_GID_TEXT_BYTES = 46 };
 
@@ -26,7 +26,7 @@ struct ch3rma_port {
     int gid_index;
     uint8_t gid[16];
     uint16_t lid;
-    uint16_t partition_index;
+    uint16_t pkey_index;
     uint32_t mtu_bytes;
     uint32_t megabits; /* a second; 0 if unknown */
     uint64_t subnet;   /* equal for ports that reach each other without a router */
@@ -43,7 +43,7 @@ struct ch3rma_ports {
 ch3rma_status ch3rma_port_survey(struct ch3rma_ports *ports);
 
 /* What a choice depends on, besides the ports. */
-struct ch3rma_port_wish {
+struct ch3rma_port_criteria {
     const char *device; /* empty for any */
     int number;         /* 0 for any */
     int home;           /* the rank's NUMA node */
@@ -51,17 +51,18 @@ struct ch3rma_port_wish {
 };
 
 /* From the settings and from where this rank runs. */
-struct ch3rma_port_wish ch3rma_port_wish(void);
+struct ch3rma_port_criteria ch3rma_port_criteria(void);
 
 /* The fabrics of the eligible ports, best first, with 0 for "no more": subnets, then what routers
  * may join. Fails, saying why, if no port is eligible. */
 ch3rma_status ch3rma_port_fabrics(const struct ch3rma_ports *ports,
-                                  const struct ch3rma_port_wish *wish,
+                                  const struct ch3rma_port_criteria *criteria,
                                   uint64_t fabrics[CH3RMA_NET_FABRICS]);
 
 /* The nearest eligible port on the fabric, and of those the fastest; NULL if there is none. */
 const struct ch3rma_port *ch3rma_port_nearest(const struct ch3rma_ports *ports,
-                                              const struct ch3rma_port_wish *wish, uint64_t fabric);
+                                              const struct ch3rma_port_criteria *criteria,
+                                              uint64_t fabric);
 
 const char *ch3rma_link_name(enum ch3rma_link link);
 void ch3rma_gid_text(const uint8_t gid[16], char text[CH3RMA_GID_TEXT_BYTES]);

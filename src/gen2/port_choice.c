@@ -5,58 +5,59 @@
 
 #include <string.h>
 
-struct ch3rma_port_wish ch3rma_port_wish(void)
+struct ch3rma_port_criteria ch3rma_port_criteria(void)
 {
-    return (struct ch3rma_port_wish){.device = ch3rma_settings.device,
-                                     .number = ch3rma_settings.port,
-                                     .home = ch3rma_numa_home(),
-                                     .distance = ch3rma_numa_distance};
+    return (struct ch3rma_port_criteria){.device = ch3rma_settings.device,
+                                         .number = ch3rma_settings.port,
+                                         .home = ch3rma_numa_home(),
+                                         .distance = ch3rma_numa_distance};
 }
 
-static bool is_wished(const struct ch3rma_port *port, const struct ch3rma_port_wish *wish)
+static bool is_selected(const struct ch3rma_port *port, const struct ch3rma_port_criteria *criteria)
 {
-    return (wish->device[0] == '\0' || strcmp(wish->device, port->device) == 0) &&
-           (wish->number == 0 || port->number == 0 || wish->number == port->number);
+    return (criteria->device[0] == '\0' || strcmp(criteria->device, port->device) == 0) &&
+           (criteria->number == 0 || port->number == 0 || criteria->number == port->number);
 }
 
-static bool is_eligible(const struct ch3rma_port *port, const struct ch3rma_port_wish *wish)
+static bool is_eligible(const struct ch3rma_port *port, const struct ch3rma_port_criteria *criteria)
 {
-    return port->problem[0] == '\0' && is_wished(port, wish);
+    return port->problem[0] == '\0' && is_selected(port, criteria);
 }
 
-static int distance_to(const struct ch3rma_port *port, const struct ch3rma_port_wish *wish)
+static int distance_to(const struct ch3rma_port *port, const struct ch3rma_port_criteria *criteria)
 {
-    return wish->distance(wish->home, port->numa_node);
+    return criteria->distance(criteria->home, port->numa_node);
 }
 
 /* Speed comes before distance here, so that a slow service network never wins by being near. */
 static bool has_better_fabric(const struct ch3rma_port *port, const struct ch3rma_port *other,
-                              const struct ch3rma_port_wish *wish)
+                              const struct ch3rma_port_criteria *criteria)
 {
     if (port->link != other->link)
         return port->link < other->link;
     if (port->megabits != other->megabits)
         return port->megabits > other->megabits;
-    return distance_to(port, wish) < distance_to(other, wish);
+    return distance_to(port, criteria) < distance_to(other, criteria);
 }
 
 static bool is_nearer(const struct ch3rma_port *port, const struct ch3rma_port *other,
-                      const struct ch3rma_port_wish *wish)
+                      const struct ch3rma_port_criteria *criteria)
 {
-    const int gain = distance_to(other, wish) - distance_to(port, wish);
+    const int gain = distance_to(other, criteria) - distance_to(port, criteria);
     return gain != 0 ? gain > 0 : port->megabits > other->megabits;
 }
 
-static size_t rank_eligible(const struct ch3rma_ports *ports, const struct ch3rma_port_wish *wish,
+static size_t rank_eligible(const struct ch3rma_ports *ports,
+                            const struct ch3rma_port_criteria *criteria,
                             const struct ch3rma_port *ranked[CH3RMA_MAX_PORTS])
 {
     size_t count = 0;
     for (size_t i = 0; i < ports->count; i++) {
         const struct ch3rma_port *port = &ports->port[i];
-        if (!is_eligible(port, wish))
+        if (!is_eligible(port, criteria))
             continue;
         size_t place = count++;
-        for (; place > 0 && has_better_fabric(port, ranked[place - 1], wish); place--)
+        for (; place > 0 && has_better_fabric(port, ranked[place - 1], criteria); place--)
             ranked[place] = ranked[place - 1];
         ranked[place] = port;
     }
@@ -64,14 +65,14 @@ static size_t rank_eligible(const struct ch3rma_ports *ports, const struct ch3rm
 }
 
 static ch3rma_status explain_absence(const struct ch3rma_ports *ports,
-                                     const struct ch3rma_port_wish *wish)
+                                     const struct ch3rma_port_criteria *criteria)
 {
     const char *separator = ":";
     bool any = false;
     ch3rma_explain("no usable RDMA port");
     for (size_t i = 0; i < ports->count; i++) {
         const struct ch3rma_port *port = &ports->port[i];
-        if (!is_wished(port, wish))
+        if (!is_selected(port, criteria))
             continue;
         if (port->number == 0)
             ch3rma_explain("%s%s %s %s", ch3rma_explanation(), separator, port->device,
@@ -82,13 +83,13 @@ static ch3rma_status explain_absence(const struct ch3rma_ports *ports,
         separator = ";";
         any = true;
     }
-    if (any || wish->device[0] == '\0')
+    if (any || criteria->device[0] == '\0')
         return CH3RMA_ERR_OTHER;
-    if (wish->number != 0)
+    if (criteria->number != 0)
         return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "CH3RMA_DEVICE names %s:%d, which this node lacks",
-                           wish->device, wish->number);
+                           criteria->device, criteria->number);
     return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "CH3RMA_DEVICE names %s, which this node lacks",
-                       wish->device);
+                       criteria->device);
 }
 
 static void add_fabric(uint64_t *fabrics, size_t room, uint64_t fabric)
@@ -101,14 +102,14 @@ static void add_fabric(uint64_t *fabrics, size_t room, uint64_t fabric)
 }
 
 ch3rma_status ch3rma_port_fabrics(const struct ch3rma_ports *ports,
-                                  const struct ch3rma_port_wish *wish,
+                                  const struct ch3rma_port_criteria *criteria,
                                   uint64_t fabrics[CH3RMA_NET_FABRICS])
 {
     const struct ch3rma_port *ranked[CH3RMA_MAX_PORTS];
-    const size_t count = rank_eligible(ports, wish, ranked);
+    const size_t count = rank_eligible(ports, criteria, ranked);
     memset(fabrics, 0, CH3RMA_NET_FABRICS * sizeof *fabrics);
     if (count == 0)
-        return explain_absence(ports, wish);
+        return explain_absence(ports, criteria);
 
     /* Where every port has a subnet to itself, only the routed fabric is common to all nodes. */
     const size_t room_for_subnets = CH3RMA_NET_FABRICS - (ranked[0]->routed != 0 ? 1U : 0U);
@@ -120,13 +121,14 @@ ch3rma_status ch3rma_port_fabrics(const struct ch3rma_ports *ports,
 }
 
 const struct ch3rma_port *ch3rma_port_nearest(const struct ch3rma_ports *ports,
-                                              const struct ch3rma_port_wish *wish, uint64_t fabric)
+                                              const struct ch3rma_port_criteria *criteria,
+                                              uint64_t fabric)
 {
     const struct ch3rma_port *nearest = NULL;
     for (size_t i = 0; i < ports->count && fabric != 0; i++) {
         const struct ch3rma_port *port = &ports->port[i];
-        if (is_eligible(port, wish) && (port->subnet == fabric || port->routed == fabric) &&
-            (nearest == NULL || is_nearer(port, nearest, wish)))
+        if (is_eligible(port, criteria) && (port->subnet == fabric || port->routed == fabric) &&
+            (nearest == NULL || is_nearer(port, nearest, criteria)))
             nearest = port;
     }
     return nearest;

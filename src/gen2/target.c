@@ -1,147 +1,160 @@
-/* Takes in what has arrived, and hands each whole frame to the agent. */
+/* Polls the receive CQ, and hands each whole active message to the handler. */
 #include "gen2/target.h"
 
-#include "gen2/contact.h"
-#include "gen2/inbox.h"
+#include "gen2/cm.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     POLL_LENGTH = 16,
-    SERVES_PER_EVENT_CHECK = 1 << 16, /* it is a system call, and a sleeper hears events at once */
+    CM_RECEIVES = 64,
+    SERVES_PER_EVENT_CHECK = 1 << 16, /* a system call; the agent's thread wakes for events too */
 };
 
-struct ch3rma_sender ch3rma_target_sender;
-static ch3rma_am_handler *apply_hook; /* NULL while closed */
-static uint32_t serves;
-static alignas(CH3RMA_NET_LINE_BYTES) char reply[CH3RMA_NET_AM_BYTES];
+struct ch3rma_gen2_target ch3rma_gen2_target;
+static struct ch3rma_gen2_target *const target = &ch3rma_gen2_target;
 
-ch3rma_status ch3rma_target_open(size_t units, ch3rma_am_handler *apply)
+ch3rma_status ch3rma_gen2_target_open(size_t units, ch3rma_am_handler *handler,
+                                      const struct ch3rma_mr *own_reply_mr)
 {
-    ch3rma_status status = ch3rma_inbox_open(units);
+    const struct ibv_device_attr *limits = &ch3rma_device.limits;
+    const uint32_t half_a_cq = (uint32_t)limits->max_cqe / 2;
+    const uint32_t am_receives =
+        ch3rma_at_most(half_a_cq, ch3rma_at_most((uint32_t)limits->max_srq_wr, units));
+    const uint32_t cm_receives =
+        ch3rma_at_most(half_a_cq, ch3rma_at_most((uint32_t)limits->max_qp_wr, CM_RECEIVES));
+    ch3rma_status status = ch3rma_gen2_channel_open();
     if (status == CH3RMA_OK)
-        status = ch3rma_pool_open(&ch3rma_target_sender.pool, units / 2);
+        status = ch3rma_srq_open(am_receives, am_receives + cm_receives);
+    if (status == CH3RMA_OK)
+        status = ch3rma_cm_open(target->recv_cq, cm_receives);
+    if (status == CH3RMA_OK)
+        status = ch3rma_bounce_pool_open(&target->sender.pool, units / 2);
     if (status != CH3RMA_OK)
         return status;
-    ch3rma_target_sender.channel = ch3rma_inbox.channel;
-    apply_hook = apply;
+    target->sender.channel = target->channel;
+    target->own_reply_mr = own_reply_mr;
+    target->handler = handler;
     return CH3RMA_OK;
 }
 
-void ch3rma_target_close(void)
+void ch3rma_gen2_target_close(void)
 {
-    apply_hook = NULL;
-    ch3rma_callers_close();
-    ch3rma_inbox_close();
+    target->handler = NULL;
+    ch3rma_incoming_close_all();
+    ch3rma_cm_close();
+    ch3rma_srq_close();
+    ch3rma_gen2_channel_close();
 }
 
-static void apply_frame(struct ch3rma_caller *caller, struct ch3rma_wire_header header,
-                        char *message)
+static void dispatch(struct ch3rma_incoming *incoming, struct ch3rma_wire_header header,
+                     char *message)
 {
-    const uint64_t slot = caller->slots.address + header.slot * sizeof(struct ch3rma_frame_slot);
-    const struct ch3rma_am frame = {
-        .commands = message + sizeof header,
-        .command_bytes = header.request_bytes,
-        .reply = reply,
-        .reply_bytes = header.reply_bytes,
-        .memo = &caller->memo,
-        .return_path = {caller, slot + offsetof(struct ch3rma_frame_slot, verdict)}};
-    const enum ch3rma_am_status verdict = apply_hook(&frame);
-    if (verdict == CH3RMA_AM_PENDING)
-        return;
-    if (verdict == CH3RMA_AM_DONE || verdict == CH3RMA_AM_FAULT)
-        ch3rma_answer_bytes(caller, slot + offsetof(struct ch3rma_frame_slot, reply), reply,
-                            frame.reply_bytes);
-    if (verdict == CH3RMA_AM_FAULT)
-        ch3rma_answer_bytes(caller, slot + offsetof(struct ch3rma_frame_slot, requests),
-                            frame.commands, frame.command_bytes);
-    ch3rma_answer_verdict(caller, frame.return_path.address, verdict);
+    const uint64_t slot = offsetof(struct ch3rma_wire_reply_mr, slots) +
+                          header.slot * sizeof(struct ch3rma_wire_slot);
+    const struct ch3rma_am am = {.commands = message + sizeof header,
+                                 .command_bytes = header.command_bytes,
+                                 .reply = target->reply,
+                                 .reply_bytes = header.reply_bytes,
+                                 .memo = &incoming->memo,
+                                 .return_path = {.connection = incoming}};
+    const enum ch3rma_am_status status = target->handler(&am);
+    if (status == CH3RMA_AM_DONE || status == CH3RMA_AM_FAULT)
+        ch3rma_incoming_write(incoming, slot + offsetof(struct ch3rma_wire_slot, reply), am.reply,
+                              am.reply_bytes);
+    if (status == CH3RMA_AM_FAULT)
+        ch3rma_incoming_write(incoming, slot + offsetof(struct ch3rma_wire_slot, commands),
+                              am.commands, am.command_bytes);
+    ch3rma_incoming_write_status(incoming, slot + offsetof(struct ch3rma_wire_slot, status),
+                                 status);
 }
 
-/* Whether these bytes are a frame or the beginning of one. */
+/* Whether these bytes are an AM or the beginning of one. */
 static bool read_header(const char *message, size_t bytes, struct ch3rma_wire_header *header)
 {
     if (bytes < sizeof *header)
         return false;
     memcpy(header, message, sizeof *header);
-    return header->request_bytes <= CH3RMA_NET_AM_BYTES &&
+    return header->command_bytes <= CH3RMA_NET_AM_BYTES &&
            header->reply_bytes <= CH3RMA_NET_AM_BYTES &&
-           bytes <= sizeof *header + header->request_bytes;
+           bytes <= sizeof *header + header->command_bytes;
 }
 
-/* Only a port whose messages are shorter than a frame comes here. */
-static void assemble(struct ch3rma_caller *caller, struct ch3rma_wire_header header,
-                     const char *message, uint32_t bytes)
+/* Needed only where a port's max_msg_sz is less than an AM. */
+static void reassemble(struct ch3rma_incoming *incoming, struct ch3rma_wire_header header,
+                       const char *fragment, uint32_t bytes)
 {
-    const size_t whole = sizeof header + header.request_bytes;
-    if (caller->partial == NULL)
-        caller->partial = malloc(whole);
-    if (caller->partial == NULL) {
-        ch3rma_callers_drop(caller, "no memory for a frame");
+    const size_t whole = sizeof header + header.command_bytes;
+    if (incoming->partial == NULL)
+        incoming->partial = malloc(whole);
+    if (incoming->partial == NULL) {
+        ch3rma_incoming_drop(incoming, "no memory for an active message");
         return;
     }
-    memcpy(caller->partial + caller->partial_bytes, message, bytes);
-    caller->partial_bytes += bytes;
-    if (caller->partial_bytes < whole)
+    memcpy(incoming->partial + incoming->partial_bytes, fragment, bytes);
+    incoming->partial_bytes += bytes;
+    if (incoming->partial_bytes < whole)
         return;
-    apply_frame(caller, header, caller->partial);
-    free(caller->partial);
-    caller->partial = NULL;
-    caller->partial_bytes = 0;
+    dispatch(incoming, header, incoming->partial);
+    free(incoming->partial);
+    incoming->partial = NULL;
+    incoming->partial_bytes = 0;
 }
 
-static void take_message(struct ch3rma_caller *caller, char *message, uint32_t bytes)
+static void handle_message(struct ch3rma_incoming *incoming, char *message, uint32_t bytes)
 {
     struct ch3rma_wire_header header;
-    const char *beginning = caller->partial != NULL ? caller->partial : message;
-    if (!read_header(beginning, (size_t)caller->partial_bytes + bytes, &header))
-        ch3rma_callers_drop(caller, "it sent a malformed frame");
-    else if (caller->partial == NULL && bytes == sizeof header + header.request_bytes)
-        apply_frame(caller, header, message);
+    const char *beginning = incoming->partial != NULL ? incoming->partial : message;
+    if (!read_header(beginning, (size_t)incoming->partial_bytes + bytes, &header))
+        ch3rma_incoming_drop(incoming, "it sent a malformed active message");
+    else if (incoming->partial == NULL && bytes == sizeof header + header.command_bytes)
+        dispatch(incoming, header, message);
     else
-        assemble(caller, header, message, bytes);
+        reassemble(incoming, header, message, bytes);
 }
 
-static void take_arrival(const struct ibv_wc *arrival)
+static void handle_receive(const struct ibv_wc *wc)
 {
-    if (ch3rma_contact_owns(arrival)) {
-        struct ch3rma_greeting hello;
-        if (ch3rma_contact_receive(arrival, &hello))
-            ch3rma_callers_greet(&hello);
+    if (ch3rma_cm_owns(wc)) {
+        struct ch3rma_cm_message message;
+        if (ch3rma_cm_receive(wc, &message))
+            ch3rma_incoming_handle_req(&message);
         return;
     }
-    struct ch3rma_caller *caller = ch3rma_callers_find(arrival->qp_num);
-    if (caller != NULL && arrival->status != IBV_WC_SUCCESS)
-        ch3rma_queue_fail(&caller->queue, ibv_wc_status_str(arrival->status));
-    if (caller != NULL && caller->queue.failure == NULL)
-        take_message(caller, ch3rma_inbox_message(arrival->wr_id), arrival->byte_len);
-    ch3rma_inbox_recycle(arrival->wr_id);
+    struct ch3rma_incoming *incoming = ch3rma_incoming_find(wc->qp_num);
+    if (incoming != NULL && wc->status != IBV_WC_SUCCESS)
+        ch3rma_qp_fail(&incoming->qp, ibv_wc_status_str(wc->status));
+    if (incoming != NULL && incoming->qp.failure == NULL)
+        handle_message(incoming, ch3rma_srq_buffer(wc->wr_id), wc->byte_len);
+    ch3rma_srq_repost(wc->wr_id);
 }
 
-/* Takes all that was there at the start, but does not let a stream of frames keep it for ever. */
-static bool take_arrivals(void)
+/* A stream of AMs could keep the caller here for ever, so it stops after one CQ's worth. That
+ * covers all that had arrived at the start. */
+static bool poll_recv_cq(void)
 {
     uint32_t taken = 0;
-    for (int count = POLL_LENGTH; count == POLL_LENGTH && taken < ch3rma_inbox.capacity;) {
-        struct ibv_wc polled[POLL_LENGTH];
-        count = ibv_poll_cq(ch3rma_inbox.arrivals, POLL_LENGTH, polled);
+    for (int count = POLL_LENGTH; count == POLL_LENGTH && taken < target->recv_cq_entries;) {
+        struct ibv_wc wcs[POLL_LENGTH];
+        count = ibv_poll_cq(target->recv_cq, POLL_LENGTH, wcs);
         if (count < 0)
-            ch3rma_device_give_up("its arrivals cannot be read");
+            ch3rma_device_give_up("its receive completions cannot be read");
         for (int i = 0; i < count; i++, taken++)
-            take_arrival(&polled[i]);
+            handle_receive(&wcs[i]);
     }
     return taken > 0;
 }
 
 bool ch3rma_net_serve(void)
 {
-    if (apply_hook == NULL)
+    if (target->handler == NULL)
         return false;
-    if (++serves % SERVES_PER_EVENT_CHECK == 0)
+    if (++target->serves % SERVES_PER_EVENT_CHECK == 0)
         ch3rma_device_read_events();
-    const bool took = take_arrivals();
-    if (ch3rma_device_fault() != NULL) /* or origins would wait for receives for ever */
-        ch3rma_sender_fail(&ch3rma_target_sender, ch3rma_device_fault());
-    return ch3rma_answer_settle() || took;
+    const bool received = poll_recv_cq();
+    /* With no receives posted, origins would get RNR NAKs for ever. A failed QP times them out. */
+    if (ch3rma_device_fault() != NULL)
+        ch3rma_sender_fail(&target->sender, ch3rma_device_fault());
+    return ch3rma_incoming_progress() || received;
 }

@@ -2,62 +2,68 @@
 #ifndef CH3RMA_GEN2_WIRE_H
 #define CH3RMA_GEN2_WIRE_H
 
-#include "gen2/device.h"
+#include "gen2/net.h"
 
 #include <stdalign.h>
+#include <stdatomic.h>
 
-enum ch3rma_greeting_kind {
-    CH3RMA_GREETING_HELLO,
-    CH3RMA_GREETING_WELCOME,
-    CH3RMA_GREETING_REFUSAL,
-};
+enum { CH3RMA_WIRE_PROTOCOL = 0x63337202, CH3RMA_WIRE_ALIGNMENT = 64 };
+
+/* Request, reply and reject, as InfiniBand's connection manager calls them. */
+enum ch3rma_cm_kind { CH3RMA_CM_REQ, CH3RMA_CM_REP, CH3RMA_CM_REJ };
 
 /* One end of a reliable connection, as the other must know it. */
-struct ch3rma_endpoint {
-    uint64_t area; /* the origin's frames, or the word that the target offers for reading back */
-    uint32_t area_key;
-    uint32_t queue_pair;
+struct ch3rma_qp_info {
+    uint64_t reply_mr; /* the address of this process's ch3rma_wire_reply_mr */
+    uint32_t rkey;
+    uint32_t qp_num;
     uint32_t max_message;
     uint16_t mtu; /* an enum ibv_mtu */
-    uint16_t reads;
+    uint16_t max_rd_atomic;
 };
 
-/* A datagram of first contact. It fits the smallest MTU. */
-struct ch3rma_greeting {
+/* One datagram. It fits the smallest MTU. */
+struct ch3rma_cm_message {
     uint32_t protocol;
     uint16_t kind;
-    uint16_t token; /* the recipient's */
-    uint64_t call;  /* the same in a hello, its repeats and their answers */
+    uint16_t token;      /* the recipient's */
+    uint64_t request_id; /* the same in a REQ, its repeats and their REP or REJ; it only grows */
     struct ch3rma_net_address sender;
-    struct ch3rma_endpoint end;
-    char reason[128]; /* of a refusal */
+    struct ch3rma_qp_info qp;
+    char reason[128]; /* of a REJ */
 };
 
-/* Precedes the requests. A frame that is too long for one message continues in the next. */
+/* Precedes an AM's commands. An AM that is too long for one SEND continues in the next. */
 struct ch3rma_wire_header {
     uint32_t slot;
-    uint16_t request_bytes;
+    uint16_t command_bytes;
     uint16_t reply_bytes;
 };
 
-/* A frame at its origin, where the target writes the answer. */
-struct ch3rma_frame_slot {
-    _Atomic uint64_t verdict;
-    char padding[CH3RMA_NET_LINE_BYTES - sizeof(uint64_t) - sizeof(struct ch3rma_wire_header)];
+/* An AM buffer at its origin. The target writes the reply, and then the status. */
+struct ch3rma_wire_slot {
+    _Atomic uint64_t status;
+    char padding[CH3RMA_WIRE_ALIGNMENT - sizeof(uint64_t) - sizeof(struct ch3rma_wire_header)];
     struct ch3rma_wire_header header;
-    alignas(CH3RMA_NET_LINE_BYTES) char requests[CH3RMA_NET_AM_BYTES];
+    alignas(CH3RMA_WIRE_ALIGNMENT) char commands[CH3RMA_NET_AM_BYTES];
     char reply[CH3RMA_NET_AM_BYTES];
 };
 
-/* What a process lets its peers reach. Nobody looks at the two words: they are for probes. */
-struct ch3rma_answer_area {
-    uint64_t word_for_peers;
-    alignas(CH3RMA_NET_LINE_BYTES) uint64_t word_from_peers;
-    struct ch3rma_frame_slot slots[];
+_Static_assert(offsetof(struct ch3rma_wire_slot, header) + sizeof(struct ch3rma_wire_header) ==
+                   offsetof(struct ch3rma_wire_slot, commands),
+               "a header and its commands travel in one SEND");
+
+struct ch3rma_net_notification {
+    _Atomic uint64_t status;
 };
 
-_Static_assert(offsetof(struct ch3rma_frame_slot, header) + sizeof(struct ch3rma_wire_header) ==
-                   offsetof(struct ch3rma_frame_slot, requests),
-               "a header and its requests travel as one message");
+/* The only memory of gen2's that peers can reach. The first two words are the source and the
+ * destination of flushes and probes; their values mean nothing. */
+struct ch3rma_wire_reply_mr {
+    uint64_t probe_source;
+    alignas(CH3RMA_WIRE_ALIGNMENT) uint64_t probe_sink;
+    struct ch3rma_net_notification notifications[CH3RMA_NET_NOTIFICATIONS];
+    struct ch3rma_wire_slot slots[];
+};
 
 #endif

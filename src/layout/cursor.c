@@ -206,8 +206,7 @@ static inline uint64_t move_some(struct ch3rma_cursor *to, struct ch3rma_cursor 
     char *source = position(from);
     const uint64_t length = to->rest.length;
     if (length == from->rest.length) {
-        const uint64_t blocks =
-            ch3rma_min(blocks_within(to, limit), blocks_within(from, limit));
+        const uint64_t blocks = ch3rma_min(blocks_within(to, limit), blocks_within(from, limit));
         if (blocks > 0) {
             kernel(destination, to->rest.stride, source, from->rest.stride, length, blocks);
             pass_blocks(to, blocks);

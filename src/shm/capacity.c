@@ -65,8 +65,8 @@ static uint64_t available_bytes(void)
     uint64_t bytes =
         kibibytes == UINT64_MAX ? (uint64_t)system.totalram * system.mem_unit : kibibytes * 1024;
     bytes = ch3rma_min(bytes, group_limit("0::", "/sys/fs/cgroup", "memory.max"));
-    bytes = ch3rma_min(
-        bytes, group_limit(":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes"));
+    bytes = ch3rma_min(bytes,
+                       group_limit(":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes"));
     return bytes + (uint64_t)system.freeswap * system.mem_unit;
 }
 
@@ -80,14 +80,17 @@ ch3rma_status ch3rma_capacity_check(uint64_t bytes)
                        bytes, available);
 }
 
+bool ch3rma_capacity_is_strict(void)
+{
+    static uint64_t policy = UINT64_MAX; /* read once, under the host lock */
+    if (policy == UINT64_MAX)
+        policy = read_number("/proc/sys/vm/overcommit_memory", "");
+    return policy == NEVER_OVERCOMMIT;
+}
+
 ch3rma_status ch3rma_capacity_commit(int descriptor, uint64_t position, uint64_t bytes)
 {
-    static bool asked;
-    static bool strict;
-    if (!asked)
-        strict = read_number("/proc/sys/vm/overcommit_memory", "") == NEVER_OVERCOMMIT;
-    asked = true;
-    if (!strict || bytes == 0)
+    if (!ch3rma_capacity_is_strict())
         return CH3RMA_OK;
     while (fallocate(descriptor, 0, (off_t)position, (off_t)bytes) != 0)
         if (errno != EINTR)

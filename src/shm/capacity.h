@@ -5,12 +5,16 @@
 
 #include "util/status.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Against available memory and swap, and the control group's limit. Small sizes pass unasked. */
 ch3rma_status ch3rma_capacity_check(uint64_t bytes);
 
-/* Where the kernel never overcommits, touching a hole can raise SIGBUS: there, fills it now. */
+/* Whether the kernel never overcommits, so that touching a hole in a file can raise SIGBUS. */
+bool ch3rma_capacity_is_strict(void);
+
+/* If so, fills the holes now. */
 ch3rma_status ch3rma_capacity_commit(int descriptor, uint64_t position, uint64_t bytes);
 
 #endif

@@ -1,6 +1,7 @@
 #include "shm/cma.h"
 
 #include "config/settings.h"
+#include "util/memcheck.h"
 
 #include <stddef.h>
 
@@ -27,8 +28,10 @@ bool ch3rma_cma_move_block(pid_t process, bool write, uint64_t here, uint64_t th
 bool ch3rma_cma_reaches(const struct ch3rma_segment *neighbour)
 {
     uint64_t token = 0;
-    const uint64_t there = neighbour->porch->own_address + offsetof(struct ch3rma_porch, token);
-    return ch3rma_cma_move_block(neighbour->name.process, false, (uintptr_t)&token, there,
+    const uint64_t there =
+        neighbour->header->own_address + offsetof(struct ch3rma_segment_header, token);
+    return !neighbour->header->refuses_cma && !ch3rma_memcheck_is_active() &&
+           ch3rma_cma_move_block(neighbour->name.process, false, (uintptr_t)&token, there,
                                  sizeof token) &&
            token == neighbour->name.token;
 }

@@ -6,7 +6,8 @@
 
 #include <sys/uio.h>
 
-/* Whether the kernel allows it, and the process id really names the segment's owner. */
+/* Whether the kernel and both processes allow it, and the process id really names the segment's
+ * owner. */
 bool ch3rma_cma_reaches(const struct ch3rma_segment *neighbour);
 
 /* Moves `count` pairs of equal blocks; false unless all of them moved. */

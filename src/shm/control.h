@@ -2,16 +2,14 @@
 #ifndef CH3RMA_SHM_CONTROL_H
 #define CH3RMA_SHM_CONTROL_H
 
+#include "shm/acc_lock.h"
 #include "shm/lockword.h"
 #include "shm/region_list.h"
 #include "util/bytes.h"
-#include "util/status.h"
 
 struct ch3rma_control {
     _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_lockword lock;
-    /* The accumulate lock: the holder's process id, or 0. Every accumulate, fetch-op and
-     * compare-and-swap holds it, for one chunk of whole elements and never across a wait. */
-    _Alignas(CH3RMA_CACHE_LINE) _Atomic int32_t guard;
+    _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_acc_lock acc_lock;
     _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_region_list regions;
     /* Each has one writer and only grows. Only these are registered for RDMA. */
     _Alignas(CH3RMA_CACHE_LINE) _Atomic uint64_t flags[];
@@ -49,29 +47,12 @@ static inline uint32_t ch3rma_flag_count(int ranks)
     return ch3rma_post_flag(ranks, ranks);
 }
 
-extern int32_t ch3rma_process_id;
-
-static inline bool ch3rma_guard_try(struct ch3rma_control *control)
+static inline size_t ch3rma_control_bytes(int ranks)
 {
-    int32_t free_guard = 0;
-    return atomic_compare_exchange_strong_explicit(&control->guard, &free_guard, ch3rma_process_id,
-                                                   memory_order_acquire, memory_order_relaxed);
+    return sizeof(struct ch3rma_control) + ch3rma_flag_count(ranks) * sizeof(uint64_t);
 }
 
-/* Fails only if the holder has died. */
-ch3rma_status ch3rma_guard_wait(struct ch3rma_control *control);
-
-static inline ch3rma_status ch3rma_guard_take(struct ch3rma_control *control)
-{
-    return ch3rma_guard_try(control) ? CH3RMA_OK : ch3rma_guard_wait(control);
-}
-
-static inline void ch3rma_guard_release(struct ch3rma_control *control)
-{
-    atomic_store_explicit(&control->guard, 0, memory_order_release);
-}
-
-/* Under the guard. The result may be either operand. */
+/* Under the accumulate lock. The result may be either operand. */
 static inline void ch3rma_compare_and_swap(char *memory, const void *from, const void *compare,
                                            void *result, size_t bytes)
 {

@@ -37,9 +37,9 @@ static bool take_next(const struct ch3rma_lock_attempt *attempt, uint64_t now)
     if (claim != 0 && claim < since) {
         /* A free lock is always the claimant's. */
         const bool held = atomic_load(&lock->state) != 0;
-        return held && may_pass(attempt, claim, now) && ch3rma_lockword_seize(lock, share);
+        return held && may_pass(attempt, claim, now) && ch3rma_lockword_take_if_free(lock, share);
     }
-    if (ch3rma_lockword_seize(lock, share)) {
+    if (ch3rma_lockword_take_if_free(lock, share)) {
         withdraw_claim(lock, since);
         return true;
     }

@@ -30,7 +30,7 @@ static inline uint64_t ch3rma_lock_share(uint32_t rank, bool exclusive)
 }
 
 /* Takes it if its holders allow that, claim or no claim. */
-static inline bool ch3rma_lockword_seize(struct ch3rma_lockword *lock, uint64_t share)
+static inline bool ch3rma_lockword_take_if_free(struct ch3rma_lockword *lock, uint64_t share)
 {
     uint64_t state = atomic_load_explicit(&lock->state, memory_order_relaxed);
     while (state == 0 || ((state | share) & CH3RMA_LOCK_EXCLUSIVE) == 0)
@@ -43,7 +43,7 @@ static inline bool ch3rma_lockword_seize(struct ch3rma_lockword *lock, uint64_t 
 static inline bool ch3rma_lockword_try(struct ch3rma_lockword *lock, uint64_t share)
 {
     return atomic_load_explicit(&lock->claim, memory_order_relaxed) == 0 &&
-           ch3rma_lockword_seize(lock, share);
+           ch3rma_lockword_take_if_free(lock, share);
 }
 
 static inline void ch3rma_lockword_release(struct ch3rma_lockword *lock, uint64_t share)

@@ -1,28 +1,12 @@
 #include "shm/region_list.h"
 
-static void replace(struct ch3rma_region_list *list, int index, uint64_t start, uint64_t size)
+void ch3rma_region_list_set(struct ch3rma_region_list *list, int index, uint64_t start,
+                            uint64_t size)
 {
     list->version++;
     list->starts[index] = start;
     list->sizes[index] = size;
     list->version++;
-}
-
-void ch3rma_region_list_add(struct ch3rma_region_list *list, uint64_t start, uint64_t size)
-{
-    int smallest = 0;
-    for (int k = 1; k < CH3RMA_LISTED_REGIONS; k++)
-        if (list->sizes[k] < list->sizes[smallest])
-            smallest = k;
-    if (list->sizes[smallest] < size)
-        replace(list, smallest, start, size);
-}
-
-void ch3rma_region_list_remove(struct ch3rma_region_list *list, uint64_t start)
-{
-    for (int k = 0; k < CH3RMA_LISTED_REGIONS; k++)
-        if (list->sizes[k] != 0 && list->starts[k] == start)
-            replace(list, k, 0, 0);
 }
 
 bool ch3rma_region_list_covers(const struct ch3rma_region_list *list, uint64_t address,

@@ -1,5 +1,5 @@
-/* Some of a dynamic window's regions, in shared memory, so that neighbours can check an address
- * while the owner is away. */
+/* The largest of a dynamic window's regions, in shared memory, so that neighbours can check an
+ * address while the owner is away. Only the owner writes it. */
 #ifndef CH3RMA_SHM_REGION_LIST_H
 #define CH3RMA_SHM_REGION_LIST_H
 
@@ -9,15 +9,15 @@
 
 enum { CH3RMA_LISTED_REGIONS = 7 };
 
+/* A sequence lock guards it. */
 struct ch3rma_region_list {
     _Atomic uint64_t version; /* odd while the owner changes the list */
     _Atomic uint64_t starts[CH3RMA_LISTED_REGIONS];
-    _Atomic uint64_t sizes[CH3RMA_LISTED_REGIONS];
+    _Atomic uint64_t sizes[CH3RMA_LISTED_REGIONS]; /* 0 in a vacant entry */
 };
 
-/* A full list keeps the largest. */
-void ch3rma_region_list_add(struct ch3rma_region_list *list, uint64_t start, uint64_t size);
-void ch3rma_region_list_remove(struct ch3rma_region_list *list, uint64_t start);
+void ch3rma_region_list_set(struct ch3rma_region_list *list, int index, uint64_t start,
+                            uint64_t size);
 
 /* False only means: ask the owner's agent. */
 bool ch3rma_region_list_covers(const struct ch3rma_region_list *list, uint64_t address,

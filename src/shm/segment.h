@@ -1,9 +1,8 @@
 /* A process's shared memory: one sparse file without a name, which its neighbours map.
  *
- *     porch | one ring for each neighbour | heap
+ *     header | one ring for each rank of the node | chunks of the heap
  *
- * The heap is mapped in zones that double in size, each on first use and for good. So one offset
- * names a block to every process, and making or freeing a window maps and unmaps nothing. */
+ * A neighbour opens the file through /proc for each mapping, and so keeps no descriptor. */
 #ifndef CH3RMA_SHM_SEGMENT_H
 #define CH3RMA_SHM_SEGMENT_H
 
@@ -13,19 +12,20 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 
-enum { CH3RMA_FIRST_ZONE_BITS = 25, CH3RMA_HEAP_BITS = 46 };
-enum { CH3RMA_ZONES = CH3RMA_HEAP_BITS - CH3RMA_FIRST_ZONE_BITS + 1 };
-
 /* Parts of the file start at multiples of this, which no page size exceeds. */
 enum { CH3RMA_FILE_ALIGNMENT = 65536 };
 
-struct ch3rma_porch {
+enum { CH3RMA_MAX_NODE_RANKS = 16384, CH3RMA_CHUNK_PAGES = 64 };
+
+struct ch3rma_segment_header {
     uint64_t token;       /* unique: proves that a process id names the owner */
-    uint64_t own_address; /* of the porch, in the owner */
-    uint64_t heap_start;
-    uint32_t ring_capacity;
-    _Atomic uint32_t rings_claimed;
+    uint64_t own_address; /* of this header, in the owner */
+    bool refuses_cma;
     _Alignas(CH3RMA_CACHE_LINE) _Atomic uint32_t doorbell; /* the agent's thread sleeps on it */
+    /* The rings that have been used, which are all that the owner polls. An entry is a ring's index
+     * plus 1, or 0 while its origin is still writing it. */
+    _Alignas(CH3RMA_CACHE_LINE) _Atomic uint32_t active_count;
+    _Atomic uint16_t active_rings[CH3RMA_MAX_NODE_RANKS];
 };
 
 /* What a neighbour needs to open it. */
@@ -33,33 +33,33 @@ struct ch3rma_segment_name {
     uint64_t inode;
     uint64_t token;
     int32_t process;
-    int32_t descriptor;
+    int32_t descriptor; /* in that process */
 };
 
+/* Under the host lock, but for the header. */
 struct ch3rma_segment {
     struct ch3rma_segment_name name;
-    int descriptor;
     bool own;
-    struct ch3rma_porch *porch; /* NULL while it is closed */
-    char *zones[CH3RMA_ZONES];
+    struct ch3rma_segment_header *header; /* NULL while it is closed */
+    void *chunks;                         /* a search tree of those that are mapped */
 };
 
-ch3rma_status ch3rma_segment_create(struct ch3rma_segment *segment, uint32_t ring_capacity,
-                                    uint64_t ring_bytes);
+ch3rma_status ch3rma_segment_create(struct ch3rma_segment *segment, uint64_t bytes);
 ch3rma_status ch3rma_segment_open(struct ch3rma_segment *segment,
                                   const struct ch3rma_segment_name *name);
-void ch3rma_segment_close(struct ch3rma_segment *segment);
 
-/* Maps a part of the file; the caller unmaps it. */
+/* With `keep_chunks`, they stay mapped for the rest of the process's life. */
+void ch3rma_segment_close(struct ch3rma_segment *segment, bool keep_chunks);
+
+/* Maps a part of the file that no core dump needs; the caller unmaps it. */
 ch3rma_status ch3rma_segment_map(const struct ch3rma_segment *segment, uint64_t position,
                                  uint64_t bytes, void **memory);
 
-/* Where this process sees an offset of the heap. */
-ch3rma_status ch3rma_segment_locate(struct ch3rma_segment *segment, uint64_t offset, char **memory);
+uint64_t ch3rma_chunk_bytes(void);
 
-/* The heap offset of a range that lies in one mapped zone; otherwise 0, which no block has. */
-uint64_t ch3rma_segment_offset(const struct ch3rma_segment *segment, const void *start,
-                               uint64_t bytes);
+/* Where this process sees a position in the heap. Maps its chunk at first use, until the close. */
+ch3rma_status ch3rma_segment_locate(struct ch3rma_segment *segment, uint64_t position,
+                                    char **memory);
 
 /* False once the owner has exited, reaped or not. */
 bool ch3rma_segment_owner_lives(const struct ch3rma_segment *segment);

@@ -24,6 +24,21 @@ const char *ch3rma_explanation(void)
     return explanation;
 }
 
+void ch3rma_fault_record(struct ch3rma_fault *fault, ch3rma_status status)
+{
+    if (status == CH3RMA_OK || fault->status != CH3RMA_OK)
+        return;
+    fault->status = status;
+    memcpy(fault->message, explanation, sizeof explanation);
+}
+
+ch3rma_status ch3rma_fault_status(const struct ch3rma_fault *fault)
+{
+    if (fault->status != CH3RMA_OK)
+        memcpy(explanation, fault->message, sizeof explanation);
+    return fault->status;
+}
+
 void ch3rma_say(const char *format, ...)
 {
     char text[LINE_BYTES];

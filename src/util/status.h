@@ -33,6 +33,18 @@ const char *ch3rma_explanation(void);
 /* A macro, so that the compiler and the analyser see which status comes back. */
 #define CH3RMA_FAIL(status, ...) (ch3rma_explain(__VA_ARGS__), (ch3rma_status)(status))
 
+/* The first error of several steps, kept while later ones replace the thread's message. */
+struct ch3rma_fault {
+    ch3rma_status status;
+    char message[CH3RMA_MESSAGE_BYTES];
+};
+
+/* Keeps an error and this thread's message, unless the fault holds an earlier one. */
+void ch3rma_fault_record(struct ch3rma_fault *fault, ch3rma_status status);
+
+/* Returns its status, and makes its message this thread's again. */
+ch3rma_status ch3rma_fault_status(const struct ch3rma_fault *fault);
+
 /* Prints "ch3rma: ..." as one line, in one write, on standard error. */
 __attribute__((cold, format(printf, 1, 2))) void ch3rma_say(const char *format, ...);
 

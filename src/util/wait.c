@@ -1,7 +1,6 @@
 #include "util/wait.h"
 
 #include "util/clock.h"
-#include "util/pace.h"
 #include "util/status.h"
 
 #include <stdarg.h>

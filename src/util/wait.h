@@ -9,13 +9,12 @@
 #ifndef CH3RMA_UTIL_WAIT_H
 #define CH3RMA_UTIL_WAIT_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "util/pace.h"
 
 enum ch3rma_wait_scope {
     /* Partway through sending an operation: progress must not start further operations. */
     CH3RMA_WAIT_IN_OPERATION,
-    CH3RMA_WAIT_IN_SYNC, /* between operations */
+    CH3RMA_WAIT_IN_SYNC,  /* between operations */
     CH3RMA_WAIT_IN_AGENT, /* under the agent's lock, perhaps on its thread: makes no progress */
 };
 
@@ -41,6 +40,12 @@ typedef void ch3rma_progress_hook(enum ch3rma_wait_scope scope, enum ch3rma_effo
 void ch3rma_wait_configure(ch3rma_progress_hook *progress, uint64_t stall_nanoseconds);
 
 void ch3rma_wait_round(struct ch3rma_wait *wait);
+
+/* Whether the next round is still one of the first few, which let no other thread in. */
+static inline bool ch3rma_wait_is_spinning(const struct ch3rma_wait *wait)
+{
+    return wait->round < CH3RMA_EAGER_ROUNDS;
+}
 
 static inline uint64_t ch3rma_wait_elapsed(const struct ch3rma_wait *wait)
 {

@@ -1,45 +1,36 @@
 #include "winlist/winlist.h"
 
 #include "dreg/dreg.h"
+#include "winlist/regions.h"
 
 #include <pthread.h>
-#include <search.h>
 #include <stdlib.h>
-#include <sys/queue.h>
 
-/* Remote access to some bytes. */
-struct grant {
-    enum ch3rma_pin_role role;
-    const void *start;
-    size_t bytes;
-    struct ch3rma_pin *pin;
-};
+enum { BLOCKS_AT_A_TIME = 4 };
 
-struct holding {
-    void *memory;
-    void (*release)(void *memory);
-    struct holding *older;
-};
+static struct {
+    pthread_mutex_t lock;
+    struct ch3rma_exposure **by_number;
+    uint32_t capacity;
+    uint32_t count;
+    uint32_t first_free; /* no free number is lower */
+    TAILQ_HEAD(, ch3rma_exposure) by_age;
+} winlist = {.lock = PTHREAD_MUTEX_INITIALIZER, .by_age = TAILQ_HEAD_INITIALIZER(winlist.by_age)};
 
-struct ch3rma_winlist_entry {
-    void *window;
-    TAILQ_ENTRY(ch3rma_winlist_entry) link; /* under the list's lock */
-    pthread_mutex_t lock;                   /* covers what follows; taken before dreg's */
-    void *grants;                           /* a search tree, by role and start */
-    struct holding *newest_holding;
-};
-
-static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
-static TAILQ_HEAD(entry_list, ch3rma_winlist_entry) entries = TAILQ_HEAD_INITIALIZER(entries);
-
-static void lock(pthread_mutex_t *mutex)
+/* A default mutex, used rightly, has no way to fail. */
+void ch3rma_winlist_lock(void)
 {
-    (void)pthread_mutex_lock(mutex); /* a default mutex cannot fail */
+    (void)pthread_mutex_lock(&winlist.lock);
 }
 
-static void unlock(pthread_mutex_t *mutex)
+bool ch3rma_winlist_trylock(void)
 {
-    (void)pthread_mutex_unlock(mutex);
+    return pthread_mutex_trylock(&winlist.lock) == 0;
+}
+
+void ch3rma_winlist_unlock(void)
+{
+    (void)pthread_mutex_unlock(&winlist.lock);
 }
 
 static ch3rma_status out_of_memory(void)
@@ -47,139 +38,111 @@ static ch3rma_status out_of_memory(void)
     return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "no memory for the list of windows");
 }
 
-ch3rma_status ch3rma_winlist_add(void *window, struct ch3rma_winlist_entry **entry)
+static bool make_room(void)
 {
-    struct ch3rma_winlist_entry *made = malloc(sizeof *made);
-    if (!made)
-        return out_of_memory();
-    *made = (struct ch3rma_winlist_entry){.window = window, .lock = PTHREAD_MUTEX_INITIALIZER};
-    lock(&list_lock);
-    TAILQ_INSERT_TAIL(&entries, made, link);
-    unlock(&list_lock);
-    *entry = made;
-    return CH3RMA_OK;
+    if (winlist.count < winlist.capacity)
+        return true;
+    const uint32_t capacity = 2 * winlist.capacity + 16;
+    struct ch3rma_exposure **grown = reallocarray(winlist.by_number, capacity, sizeof(void *));
+    if (grown == NULL)
+        return false;
+    memset(grown + winlist.capacity, 0, (capacity - winlist.capacity) * sizeof(void *));
+    winlist.by_number = grown;
+    winlist.capacity = capacity;
+    return true;
 }
 
-static int compare_grants(const void *left, const void *right)
+ch3rma_status ch3rma_winlist_add(struct ch3rma_exposure *exposure)
 {
-    const struct grant *first = left;
-    const struct grant *second = right;
-    if (first->role != second->role)
-        return first->role < second->role ? -1 : 1;
-    const uintptr_t first_start = (uintptr_t)first->start;
-    const uintptr_t second_start = (uintptr_t)second->start;
-    return (first_start > second_start) - (first_start < second_start);
+    ch3rma_winlist_lock();
+    exposure->listed = make_room();
+    if (exposure->listed) {
+        while (winlist.by_number[winlist.first_free] != NULL)
+            winlist.first_free++;
+        exposure->number = winlist.first_free;
+        winlist.by_number[exposure->number] = exposure;
+        winlist.count++;
+        TAILQ_INSERT_TAIL(&winlist.by_age, exposure, link);
+    }
+    ch3rma_winlist_unlock();
+    return exposure->listed ? CH3RMA_OK : out_of_memory();
 }
 
-static struct grant *find_grant(const struct ch3rma_winlist_entry *entry, enum ch3rma_pin_role role,
-                                const void *start)
+struct ch3rma_exposure *ch3rma_winlist_find(uint32_t number)
 {
-    const struct grant key = {.role = role, .start = start};
-    struct grant *const *node = tfind(&key, &entry->grants, compare_grants);
-    return node ? *node : NULL;
+    return number < winlist.capacity ? winlist.by_number[number] : NULL;
 }
 
-static void end_grant(void *node)
+struct ch3rma_exposure *ch3rma_winlist_next(const struct ch3rma_exposure *exposure)
 {
-    struct grant *grant = node;
-    ch3rma_dreg_release(grant->pin);
-    free(grant);
+    return exposure != NULL ? TAILQ_NEXT(exposure, link) : TAILQ_FIRST(&winlist.by_age);
 }
 
-static ch3rma_status add_grant(struct ch3rma_winlist_entry *entry, enum ch3rma_pin_role role,
-                               void *start, size_t bytes, struct grant **grant)
+static ch3rma_status key_of(ch3rma_status pinned, const struct ch3rma_pin *pin, uint32_t *key)
 {
-    struct grant *made = malloc(sizeof *made);
-    if (!made)
-        return out_of_memory();
-    *made = (struct grant){.role = role, .start = start, .bytes = bytes};
-    ch3rma_status status =
-        role == CH3RMA_PIN_CONTROL
-            ? ch3rma_dreg_pin_exact(start, bytes, CH3RMA_ACCESS_REMOTE, &made->pin)
-            : ch3rma_dreg_pin_window(start, bytes, &made->pin);
-    if (status == CH3RMA_OK && !tsearch(made, &entry->grants, compare_grants))
-        status = out_of_memory();
-    if (status == CH3RMA_OK)
-        *grant = made;
-    else
-        end_grant(made);
-    return status;
+    *key = pinned == CH3RMA_OK && pin != NULL ? ch3rma_pin_remote_key(pin) : 0;
+    return pinned;
 }
 
-ch3rma_status ch3rma_winlist_pin(struct ch3rma_winlist_entry *entry, enum ch3rma_pin_role role,
-                                 void *start, size_t bytes, uint32_t *remote_key)
+ch3rma_status ch3rma_winlist_pin_memory(struct ch3rma_exposure *exposure, uint32_t *remote_key)
 {
-    if (bytes == 0) {
-        *remote_key = 0;
+    const ch3rma_status status =
+        exposure->size == 0 ? CH3RMA_OK
+                            : ch3rma_dreg_pin_window(ch3rma_pointer(exposure->start),
+                                                     exposure->size, &exposure->memory_pin);
+    return key_of(status, exposure->memory_pin, remote_key);
+}
+
+ch3rma_status ch3rma_winlist_pin_flags(struct ch3rma_exposure *exposure, uint32_t *remote_key)
+{
+    const ch3rma_status status =
+        ch3rma_dreg_pin_exact((void *)exposure->control->flags,
+                              ch3rma_flag_count((int)exposure->ranks) * sizeof(uint64_t),
+                              CH3RMA_ACCESS_REMOTE, &exposure->flags_pin);
+    return key_of(status, exposure->flags_pin, remote_key);
+}
+
+ch3rma_status ch3rma_winlist_hold(struct ch3rma_exposure *exposure, struct ch3rma_heap *heap,
+                                  struct ch3rma_block block)
+{
+    if (block.kind == CH3RMA_BLOCK_NONE)
         return CH3RMA_OK;
+    if (exposure->block_count % BLOCKS_AT_A_TIME == 0) {
+        struct ch3rma_block *grown =
+            reallocarray(exposure->blocks, exposure->block_count + BLOCKS_AT_A_TIME, sizeof block);
+        if (grown == NULL) {
+            ch3rma_block_release(heap, &block);
+            return out_of_memory();
+        }
+        exposure->blocks = grown;
     }
-    ch3rma_status status = CH3RMA_OK;
-    lock(&entry->lock);
-    struct grant *grant = find_grant(entry, role, start);
-    if (!grant)
-        status = add_grant(entry, role, start, bytes, &grant);
-    else if (grant->bytes != bytes)
-        status = CH3RMA_FAIL(CH3RMA_ERR_ATTACH, "the window has %zu bytes pinned at %p, not %zu",
-                             grant->bytes, start, bytes);
-    if (status == CH3RMA_OK)
-        *remote_key = ch3rma_pin_remote_key(grant->pin);
-    unlock(&entry->lock);
-    return status;
-}
-
-void ch3rma_winlist_unpin_region(struct ch3rma_winlist_entry *entry, const void *start)
-{
-    lock(&entry->lock);
-    struct grant *grant = find_grant(entry, CH3RMA_PIN_REGION, start);
-    if (grant) {
-        (void)tdelete(grant, &entry->grants, compare_grants);
-        end_grant(grant);
-    }
-    unlock(&entry->lock);
-}
-
-ch3rma_status ch3rma_winlist_hold(struct ch3rma_winlist_entry *entry, void *memory,
-                                  void (*release)(void *memory))
-{
-    struct holding *holding = malloc(sizeof *holding);
-    if (!holding) {
-        release(memory);
-        return out_of_memory();
-    }
-    lock(&entry->lock);
-    *holding = (struct holding){memory, release, entry->newest_holding};
-    entry->newest_holding = holding;
-    unlock(&entry->lock);
+    exposure->blocks[exposure->block_count++] = block;
     return CH3RMA_OK;
 }
 
-void ch3rma_winlist_remove(struct ch3rma_winlist_entry *entry)
+static void unlist(struct ch3rma_exposure *exposure)
 {
-    lock(&list_lock);
-    TAILQ_REMOVE(&entries, entry, link);
-    unlock(&list_lock);
-
-    lock(&entry->lock);
-    tdestroy(entry->grants, end_grant);
-    struct holding *holding = entry->newest_holding;
-    unlock(&entry->lock);
-
-    while (holding) {
-        struct holding *older = holding->older;
-        holding->release(holding->memory);
-        free(holding);
-        holding = older;
+    ch3rma_winlist_lock();
+    TAILQ_REMOVE(&winlist.by_age, exposure, link);
+    winlist.by_number[exposure->number] = NULL;
+    winlist.first_free = (uint32_t)ch3rma_min(winlist.first_free, exposure->number);
+    if (--winlist.count == 0) {
+        free(winlist.by_number);
+        winlist.by_number = NULL;
+        winlist.capacity = 0;
     }
-    (void)pthread_mutex_destroy(&entry->lock);
-    free(entry);
+    ch3rma_winlist_unlock();
 }
 
-void *ch3rma_winlist_next(const struct ch3rma_winlist_entry *entry)
+void ch3rma_winlist_remove(struct ch3rma_exposure *exposure, struct ch3rma_heap *heap)
 {
-    lock(&list_lock);
-    const struct ch3rma_winlist_entry *next =
-        entry ? TAILQ_NEXT(entry, link) : TAILQ_FIRST(&entries);
-    void *window = next ? next->window : NULL;
-    unlock(&list_lock);
-    return window;
+    if (exposure->listed)
+        unlist(exposure);
+    if (exposure->dynamic)
+        ch3rma_regions_destroy(exposure);
+    ch3rma_dreg_release(exposure->memory_pin);
+    ch3rma_dreg_release(exposure->flags_pin);
+    for (size_t k = 0; heap != NULL && k < exposure->block_count; k++)
+        ch3rma_block_release(heap, &exposure->blocks[k]);
+    free(exposure->blocks);
 }

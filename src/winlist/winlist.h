@@ -1,37 +1,75 @@
-/* Every live window, with the registrations and the shared memory that it holds. Thread-safe. */
+/* Every live window as its own process exposes it, with the registrations and the memory that it
+ * holds. The application's threads change the list under the host lock and the winlist lock; the
+ * agent reads it under the winlist lock alone. */
 #ifndef CH3RMA_WINLIST_WINLIST_H
 #define CH3RMA_WINLIST_WINLIST_H
 
-#include "util/status.h"
+#include "shm/block.h"
+#include "shm/control.h"
 
-#include <stddef.h>
-#include <stdint.h>
+#include <sys/queue.h>
 
-enum ch3rma_pin_role {
-    CH3RMA_PIN_BASE,
-    CH3RMA_PIN_CONTROL, /* post flags, completion counters and barrier flags */
-    CH3RMA_PIN_REGION,  /* attached to a dynamic window */
+struct ch3rma_pin;
+struct ch3rma_region;
+
+/* The regions of a dynamic window (regions.c). */
+struct ch3rma_regions {
+    void *by_address; /* a search tree of those that are exposed, which do not overlap */
+    void *unlisted;   /* by size: those of them that the control block has no room to list */
+    struct ch3rma_region *listed[CH3RMA_LISTED_REGIONS];
+    void *shadowed; /* by address: attaches that are empty, or overlap an exposed region */
 };
 
-struct ch3rma_winlist_entry;
+/* Start with all zero. */
+struct ch3rma_exposure {
+    /* Set before ch3rma_winlist_add. */
+    uint32_t ranks;
+    uint64_t secret; /* which only the window's ranks know */
+    bool dynamic;
+    struct ch3rma_control *control;
+    struct ch3rma_lockword *own_lock; /* the control block's */
 
-ch3rma_status ch3rma_winlist_add(void *window, struct ch3rma_winlist_entry **entry);
+    /* Set under the winlist lock, before any peer may use them. */
+    uint64_t start, size;                /* unless dynamic */
+    struct ch3rma_lockword **node_locks; /* of the window's ranks on this node, in rank order */
+    uint32_t node_ranks;
 
-/* Grants peers access to exactly these bytes. Asking again gives the same key; no bytes give 0. */
-ch3rma_status ch3rma_winlist_pin(struct ch3rma_winlist_entry *entry, enum ch3rma_pin_role role,
-                                 void *start, size_t bytes, uint32_t *remote_key);
+    struct ch3rma_regions regions;
+    uint32_t number;
+    bool listed;
 
-/* Withdraws the key of the region that begins at `start`, if it has one. */
-void ch3rma_winlist_unpin_region(struct ch3rma_winlist_entry *entry, const void *start);
+    /* Under the host lock alone. */
+    TAILQ_ENTRY(ch3rma_exposure) link;
+    struct ch3rma_pin *memory_pin, *flags_pin;
+    struct ch3rma_block *blocks;
+    size_t block_count;
+};
 
-/* Hands over memory. If this fails, it has released the memory. */
-ch3rma_status ch3rma_winlist_hold(struct ch3rma_winlist_entry *entry, void *memory,
-                                  void (*release)(void *memory));
+/* The agent holds it while it serves, so it also guards the lock queue and the target side of the
+ * network. Nothing is registered or deregistered under it. */
+void ch3rma_winlist_lock(void);
+bool ch3rma_winlist_trylock(void);
+void ch3rma_winlist_unlock(void);
 
-/* Releases the registrations, then the memory, newest first, then the entry. */
-void ch3rma_winlist_remove(struct ch3rma_winlist_entry *entry);
+/* Gives it a number, by which peers name it. */
+ch3rma_status ch3rma_winlist_add(struct ch3rma_exposure *exposure);
 
-/* The window after `entry` in order of creation, or the first after NULL; NULL at the end. */
-void *ch3rma_winlist_next(const struct ch3rma_winlist_entry *entry);
+/* Under the winlist lock. NULL if no window has that number. */
+struct ch3rma_exposure *ch3rma_winlist_find(uint32_t number);
+
+/* The next in order of creation, or the first after NULL; NULL at the end. */
+struct ch3rma_exposure *ch3rma_winlist_next(const struct ch3rma_exposure *exposure);
+
+/* Each lets peers reach exactly those bytes by RDMA. No bytes give the key 0. */
+ch3rma_status ch3rma_winlist_pin_memory(struct ch3rma_exposure *exposure, uint32_t *remote_key);
+ch3rma_status ch3rma_winlist_pin_flags(struct ch3rma_exposure *exposure, uint32_t *remote_key);
+
+/* Hands over a block. If this fails, it has released the block. */
+ch3rma_status ch3rma_winlist_hold(struct ch3rma_exposure *exposure, struct ch3rma_heap *heap,
+                                  struct ch3rma_block block);
+
+/* Takes it off the list, if it is on it, and releases its registrations and then its blocks.
+ * Without a heap, the blocks stay mapped for the rest of the process's life. */
+void ch3rma_winlist_remove(struct ch3rma_exposure *exposure, struct ch3rma_heap *heap);
 
 #endif

@@ -1,13 +1,16 @@
 #include "crew.h"
 
+#include "dreg/dreg.h"
 #include "gen2/device.h"
 #include "util/clock.h"
+#include "util/wait.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -23,6 +26,7 @@ static struct member {
 
 int rank;
 struct window *window;
+void (*crew_next_round)(void);
 static pthread_mutex_t agent_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool agent_must_stop;
 
@@ -55,13 +59,18 @@ static void *run_agent(void *unused)
     return unused;
 }
 
-static void idle(void)
+static void progress(enum ch3rma_wait_scope scope, enum ch3rma_effort effort)
 {
+    (void)effort;
+    EXPECT(scope == CH3RMA_WAIT_IN_OPERATION);
     if (pthread_mutex_trylock(&agent_lock) == 0) {
         (void)ch3rma_net_serve();
         crew_unlock_agent();
     }
-    sched_yield();
+    void (*const call)(void) = crew_next_round;
+    crew_next_round = NULL;
+    if (call != NULL)
+        call();
 }
 
 void crew_pause(void)
@@ -138,6 +147,11 @@ void crew_await_flag(size_t index, uint64_t value)
         crew_pause();
 }
 
+bool message_has(const char *words)
+{
+    return strstr(ch3rma_explanation(), words) != NULL;
+}
+
 static char pattern(size_t index, uint64_t salt)
 {
     return (char)(index + (index >> 8) * 7 + (index >> 16) * 31 + salt * 101 + 1);
@@ -159,20 +173,21 @@ bool is_filled(const char *bytes, size_t count, uint64_t salt)
 
 static struct ch3rma_pin *open_member(const struct scenario *scenario)
 {
-    static const struct ch3rma_net_hooks hooks = {.apply = run_errand, .idle = idle};
     uint64_t fabrics[CH3RMA_NET_FABRICS];
     struct ch3rma_pin *pin = NULL;
     SUCCEED(ch3rma_settings_load(rank == 0));
     if (scenario->timeout_seconds != 0)
         ch3rma_settings.timeout = scenario->timeout_seconds * CH3RMA_SECOND;
+    ch3rma_wait_configure(progress, ch3rma_settings.stall_after);
     SUCCEED(ch3rma_net_survey(fabrics));
-    SUCCEED(ch3rma_net_open(fabrics[0], &hooks, &members[rank].address));
+    SUCCEED(ch3rma_net_open(fabrics[0], run_errand, &members[rank].address));
     if (scenario->max_message != 0)
         ch3rma_device.max_message = scenario->max_message;
     window = calloc(1, sizeof *window);
     EXPECT(window != NULL);
     SUCCEED(ch3rma_dreg_pin_exact(window, sizeof *window, CH3RMA_ACCESS_REMOTE, &pin));
-    members[rank].window = (struct ch3rma_remote_address){(uintptr_t)window, ch3rma_pin_remote_key(pin)};
+    members[rank].window =
+        (struct ch3rma_remote_address){(uintptr_t)window, ch3rma_pin_remote_key(pin)};
     return pin;
 }
 

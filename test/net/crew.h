@@ -29,7 +29,8 @@ struct scenario {
 };
 
 /* Each ends with an empty one. */
-extern const struct scenario data_scenarios[], frame_scenarios[], failure_scenarios[];
+extern const struct scenario data_scenarios[], am_scenarios[], failure_scenarios[],
+    reentry_scenarios[];
 
 /* True if all three ended well. */
 bool crew_run(const struct scenario *scenario);
@@ -45,35 +46,43 @@ void crew_await_death(int victim);
 void crew_lock_agent(void);
 void crew_unlock_agent(void);
 
+/* If set, the next round of one of gen2's own waits clears it and calls it. */
+extern void (*crew_next_round)(void);
+
 struct ch3rma_net_address crew_address(int peer);
 struct ch3rma_connection *crew_connect(int peer);
 struct ch3rma_remote_address data_at(int peer, size_t offset);
 struct ch3rma_remote_address flag_at(int peer, size_t index);
 
-/* One round of a wait. It does not serve, so that all frames test the agent's sleep. */
+/* One round of a wait. It does not serve, so that all AMs test the agent's sleep. */
 void crew_pause(void);
 ch3rma_status crew_complete(struct ch3rma_connection *connection, enum ch3rma_completion level);
 void crew_await_flag(size_t index, uint64_t value);
 
+bool message_has(const char *words);
+
 void fill(char *bytes, size_t count, uint64_t salt);
 bool is_filled(const char *bytes, size_t count, uint64_t salt);
 
-/* ---- The frames that the crew speaks: frames.c ---- */
+/* ---- The active messages of the tests: am.c ---- */
 
-enum errand { ECHO, SPOIL, DEFER, RELEASE };
+enum errand { ECHO, SPOIL, QUEUE, RELEASE };
 
 ch3rma_am_handler run_errand;
 
 struct parcel {
-    struct ch3rma_net_am *frame;
+    struct ch3rma_net_am *am;
     uint32_t serial, request_bytes, reply_bytes;
 };
 
-/* `serial` counts the connection's frames from 0. The request takes at least 8 bytes. */
+/* `serial` counts the connection's AMs from 0. The request takes at least 8 bytes. */
 struct parcel send_errand(struct ch3rma_connection *connection, enum errand errand, uint32_t serial,
                           uint32_t request_bytes, uint32_t reply_bytes);
 
-/* Waits for DONE, checks the reply and returns the frame. */
+/* Waits for DONE, checks the reply and puts the buffer back. */
 void collect_echo(struct ch3rma_connection *connection, struct parcel parcel);
+
+/* A write, a read and an AM, each checked. */
+void exercise(struct ch3rma_connection *connection, int peer, uint32_t serial);
 
 #endif

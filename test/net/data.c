@@ -1,6 +1,7 @@
 /* Writes, reads and flags: their bytes, their order and what they cost. */
 #include "crew.h"
 
+#include "dreg/dreg.h"
 #include "gen2/device.h"
 
 #include <stdlib.h>
@@ -89,7 +90,7 @@ static void flag_follows_writes_and_reads(void)
         SUCCEED(crew_complete(connection, CH3RMA_COMPLETE_REMOTE));
 }
 
-/* Far more than there are slots or cells, over connections that take turns. */
+/* Far more than there are send slots or bounce buffers, over connections that take turns. */
 static void many_small_transfers(void)
 {
     enum { CONNECTIONS = 9, WORDS = 3000, RUN = 200 };
@@ -147,7 +148,7 @@ static void posts_only_what_is_needed(void)
     SUCCEED(crew_complete(connection, CH3RMA_COMPLETE_REMOTE));
     const struct ch3rma_net_counts after = ch3rma_net_counts();
     EXPECT(after.work_requests - before.work_requests == BURST + 1);
-    EXPECT(ch3rma_device.queue_depth <= BURST || after.doorbells - before.doorbells == 3);
+    EXPECT(ch3rma_device.sq_depth <= BURST || after.doorbells - before.doorbells == 3);
 }
 
 /* Without a cache a pin is a registration, which polling alone must end. */

@@ -1,16 +1,9 @@
 /* Peers that die or never answer: an error for those who use them, and no harm to the rest. */
 #include "crew.h"
 
-#include <string.h>
-
 enum { VICTIM = 2, SHORT_TIMEOUT = 3, LONG_TIMEOUT = 3600 };
 
-static bool message_has(const char *words)
-{
-    return strstr(ch3rma_explanation(), words) != NULL;
-}
-
-static void exercise(struct ch3rma_connection *connection, int peer, uint32_t serial)
+void exercise(struct ch3rma_connection *connection, int peer, uint32_t serial)
 {
     static char out[CH3RMA_NET_AM_BYTES];
     static char in[CH3RMA_NET_AM_BYTES];
@@ -45,7 +38,8 @@ static void dead_target(void)
     exercise(crew_connect(1 - rank), 1 - rank, 0);
 }
 
-/* The victim is owed more than the target's pool holds, and the timeout is too long to help. */
+/* The replies to the victim take more than the target's pool holds, and the timeout is too long to
+ * help. */
 static void dead_origin(void)
 {
     struct ch3rma_connection *connection = crew_connect(0);
@@ -72,7 +66,7 @@ static void dead_origin(void)
     crew_die();
 }
 
-/* The address is that of an earlier process with the same queue pair. */
+/* The address is that of an earlier process with the same QP number. */
 static void nobody_answers(void)
 {
     if (rank != 0)

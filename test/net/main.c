@@ -8,7 +8,8 @@
 
 int main(int argc, char **argv)
 {
-    const struct scenario *const lists[] = {data_scenarios, frame_scenarios, failure_scenarios};
+    const struct scenario *const lists[] = {data_scenarios, am_scenarios, failure_scenarios,
+                                            reentry_scenarios};
     for (size_t i = 0; i < sizeof lists / sizeof(const struct scenario *); i++) {
         for (const struct scenario *each = lists[i]; each->name != NULL; each++) {
             if (argc == 1)

@@ -1,6 +1,6 @@
 /* The choice of fabric and port on made-up machines, and the timeout given to the device. */
-#include "gen2/pair.h"
 #include "gen2/port.h"
+#include "gen2/qp.h"
 #include "util/clock.h"
 
 #include "run_cases.h"
@@ -46,15 +46,15 @@ static void break_port(struct ch3rma_port *port, const char *problem)
 
 static const struct ch3rma_port *nearest(int home, uint64_t fabric, const char *device, int number)
 {
-    return ch3rma_port_nearest(&ports, &(struct ch3rma_port_wish){device, number, home, distance},
-                               fabric);
+    return ch3rma_port_nearest(
+        &ports, &(struct ch3rma_port_criteria){device, number, home, distance}, fabric);
 }
 
 static void expect_fabrics(int home, const uint64_t expected[CH3RMA_NET_FABRICS])
 {
     uint64_t fabrics[CH3RMA_NET_FABRICS];
-    const struct ch3rma_port_wish wish = {"", 0, home, distance};
-    ck_assert_int_eq(ch3rma_port_fabrics(&ports, &wish, fabrics), CH3RMA_OK);
+    const struct ch3rma_port_criteria criteria = {"", 0, home, distance};
+    ck_assert_int_eq(ch3rma_port_fabrics(&ports, &criteria, fabrics), CH3RMA_OK);
     for (size_t i = 0; i < CH3RMA_NET_FABRICS; i++)
         ck_assert_uint_eq(fabrics[i], expected[i]);
 }
@@ -62,8 +62,8 @@ static void expect_fabrics(int home, const uint64_t expected[CH3RMA_NET_FABRICS]
 static void expect_refusal(const char *device, int number, const char *message)
 {
     uint64_t fabrics[CH3RMA_NET_FABRICS] = {RED};
-    const struct ch3rma_port_wish wish = {device, number, 0, distance};
-    ck_assert_int_eq(ch3rma_port_fabrics(&ports, &wish, fabrics), CH3RMA_ERR_OTHER);
+    const struct ch3rma_port_criteria criteria = {device, number, 0, distance};
+    ck_assert_int_eq(ch3rma_port_fabrics(&ports, &criteria, fabrics), CH3RMA_ERR_OTHER);
     ck_assert_uint_eq(fabrics[0], 0);
     ck_assert_str_eq(ch3rma_explanation(), message);
 }
@@ -148,11 +148,11 @@ END_TEST
 START_TEST(seven_tries_fit_half_the_timeout)
 {
     for (uint64_t timeout = CH3RMA_SECOND / 10; timeout < 86400 * CH3RMA_SECOND; timeout *= 3) {
-        const uint64_t tries = UINT64_C(7) * 4096 << ch3rma_pair_ack_timeout(timeout);
+        const uint64_t tries = UINT64_C(7) * 4096 << ch3rma_qp_ack_timeout(timeout);
         ck_assert_uint_le(tries, timeout / 2);
         ck_assert_uint_gt(tries, timeout / 4);
     }
-    ck_assert_uint_gt(ch3rma_pair_ack_timeout(1), 0); /* which would mean "for ever" */
+    ck_assert_uint_gt(ch3rma_qp_ack_timeout(1), 0); /* which would mean "for ever" */
 }
 END_TEST
 

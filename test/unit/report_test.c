@@ -1,5 +1,5 @@
 /* The report, over a stand-in host in which one process plays each rank in turn, rank 0 last. */
-#include "ch3/rma/report.h"
+#include "report/report.h"
 #include "util/clock.h"
 #include "util/format.h"
 #include "config/settings.h"

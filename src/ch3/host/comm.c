@@ -1,209 +1,162 @@
-#include "ch3/host/comm.h"
-
+/* The host's communicators, groups and collectives, for the engine. */
 #include "ch3/host/error.h"
 #include "ch3/host/process.h"
 
+#include <limits.h>
+
 DIVERT(MPIDI_CH3I_Comm_destroy_hook);
 
-enum { BUCKETS = 256, NO_RANK = -1 };
-
-static struct ch3rma_comm *buckets[BUCKETS];
-
-/* The link that leads to the communicator's entry, or the empty one where it belongs. */
-static struct ch3rma_comm **link_to(const host_comm *original)
+int OURS(MPIDI_CH3I_Comm_destroy_hook)(host_comm *comm)
 {
-    struct ch3rma_comm **link = &buckets[(unsigned)original->handle % BUCKETS];
-    while (*link && (*link)->original != original)
-        link = &(*link)->next;
-    return link;
+    ch3rma_comm_forget((struct ch3rma_host_comm *)comm);
+    return STOCK(MPIDI_CH3I_Comm_destroy_hook)(comm);
 }
 
-/* ---- From processes to ranks ---- */
-
-/* The slot that holds the process's rank, or the empty one where it belongs. */
-static int *slot_of(const struct ch3rma_comm *comm, host_comm *members, uint64_t process)
+const char *ch3rma_host_comm_obstacle(struct ch3rma_host_comm *comm)
 {
-    const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t mask = (UINT64_C(1) << comm->slot_bits) - 1;
-    uint64_t slot = process * golden_ratio >> (64 - comm->slot_bits);
-    while (comm->slots[slot] != NO_RANK && host_comm_process(members, comm->slots[slot]) != process)
-        slot = (slot + 1) & mask;
-    return &comm->slots[slot];
-}
-
-static bool is_consecutive(host_comm *members)
-{
-    for (int rank = 1; rank < members->local_size; rank++)
-        if (host_comm_process(members, rank) != host_comm_process(members, 0) + (uint64_t)rank)
-            return false;
-    return true;
-}
-
-static bool index_ranks(struct ch3rma_comm *comm, host_comm *members)
-{
-    comm->first_process = host_comm_process(members, 0);
-    if (is_consecutive(members))
-        return true;
-    size_t slots = 1;
-    for (; slots < 2 * (size_t)members->local_size; slots *= 2)
-        comm->slot_bits++;
-    comm->slots = malloc(slots * sizeof *comm->slots);
-    if (!comm->slots)
-        return false;
-    for (size_t slot = 0; slot < slots; slot++)
-        comm->slots[slot] = NO_RANK;
-    for (int rank = 0; rank < members->local_size; rank++)
-        *slot_of(comm, members, host_comm_process(members, rank)) = rank;
-    return true;
-}
-
-void ch3rma_comm_translate(const struct ch3rma_comm *comm, host_group *group, int *ranks)
-{
-    for (int member = 0; member < group->size; member++) {
-        uint64_t process = host_group_process(group, member);
-        uint64_t offset = process - comm->first_process;
-        if (comm->slots)
-            ranks[member] = *slot_of(comm, comm->copy, process);
-        else
-            ranks[member] = offset < (uint64_t)comm->copy->local_size ? (int)offset : NO_RANK;
-    }
-}
-
-/* ---- Entries ---- */
-
-static struct ch3rma_comm *new_entry(host_comm *original)
-{
-    struct ch3rma_comm *comm = calloc(1, sizeof *comm);
-    if (!comm || !index_ranks(comm, original)) {
-        free(comm);
-        return NULL;
-    }
-    comm->original = original;
-    return comm;
-}
-
-static void release_copy(struct ch3rma_comm *comm)
-{
-    if (comm->copy)
-        (void)MPIR_Comm_release(comm->copy); /* fails only in an attribute's callback; has none */
-    comm->copy = NULL;
-}
-
-static void destroy_if_unused(struct ch3rma_comm *comm)
-{
-    if (comm->original || comm->windows)
-        return;
-    for (int shared = 0; shared < 2; shared++)
-        if (comm->kinds[shared].team)
-            ch3rma_team_release(comm->kinds[shared].team);
-    release_copy(comm);
-    free(comm->slots);
-    free(comm);
-}
-
-static void drop(struct ch3rma_comm **link)
-{
-    struct ch3rma_comm *comm = *link;
-    *link = comm->next;
-    comm->original = NULL;
-    destroy_if_unused(comm);
-}
-
-/* The copy takes no attributes, so the application's callbacks never see it. */
-static ch3rma_status make_copy(host_comm *original, host_comm **copy)
-{
-    int error = host_comm_copy(original, copy);
-    if (!error)
-        return CH3RMA_OK;
-    *copy = NULL;
-    return ch3rma_error_from_host(error, "copy the communicator");
-}
-
-/* Later windows skip these collectives, so every rank must have an entry, or none. */
-static ch3rma_status enter(host_comm *original, struct ch3rma_comm **entered)
-{
-    host_comm *copy = NULL;
-    ch3rma_status status = make_copy(original, &copy);
-    if (status)
-        return status;
-    struct ch3rma_comm *comm = new_entry(original);
-    int64_t failed = comm ? NO_RANK : original->rank;
-    status = ch3rma_host_maximum((struct ch3rma_host_comm *)copy, &failed, 1);
-    if (!status && comm && failed == NO_RANK) {
-        comm->copy = copy;
-        *link_to(original) = comm;
-        *entered = comm;
-        return CH3RMA_OK;
-    }
-    (void)MPIR_Comm_release(copy);
-    if (comm)
-        free(comm->slots);
-    free(comm);
-    return status ? status
-                  : CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "rank %d is out of memory", (int)failed);
-}
-
-static const char *find_obstacle(host_comm *members)
-{
+    host_comm *members = (host_comm *)comm;
     for (int rank = 0; rank < members->local_size; rank++)
         if (host_comm_process(members, rank) >= (uint64_t)host_world_size())
             return "the communicator joins several jobs";
     return ch3rma_process_start();
 }
 
-static ch3rma_status form_team(struct ch3rma_comm *comm, bool shared)
+static host_group *find_group(MPI_Group handle)
 {
-    ch3rma_status status = comm->copy ? CH3RMA_OK : make_copy(comm->original, &comm->copy);
-    if (status)
-        return status;
-    struct ch3rma_team_request request = {.comm = (struct ch3rma_host_comm *)comm->copy,
-                                          .rank = comm->original->rank,
-                                          .size = comm->original->local_size,
-                                          .shared = shared,
-                                          .obstacle = find_obstacle(comm->original)};
-    struct ch3rma_team *team = NULL;
-    status = ch3rma_team_create(&request, &team);
-    comm->kinds[shared].team = status ? NULL : team;
-    comm->kinds[shared].declined = status == CH3RMA_DECLINED;
-    if (status && !comm->kinds[!shared].team)
-        release_copy(comm); /* the host has few context ids */
+    host_group *group = NULL;
+    if (HANDLE_GET_MPI_KIND(handle) == HOST_GROUP_KIND &&
+        HANDLE_GET_KIND(handle) != HANDLE_KIND_INVALID)
+        HOST_GET_GROUP(handle, group);
+    return group;
+}
+
+int ch3rma_host_group_size(MPI_Group group)
+{
+    const host_group *found = find_group(group);
+    return found ? found->size : -1;
+}
+
+void ch3rma_host_group_members(MPI_Group group, int *job_ranks)
+{
+    host_group *found = find_group(group);
+    for (int member = 0; member < found->size; member++) {
+        const uint64_t process = host_group_process(found, member);
+        job_ranks[member] = process < (uint64_t)host_world_size() ? (int)process : -1;
+    }
+}
+
+static ch3rma_status checked(int error)
+{
+    return error ? ch3rma_error_from_host(error, "run a collective") : CH3RMA_OK;
+}
+
+static ch3rma_status too_large(size_t bytes)
+{
+    return CH3RMA_FAIL(CH3RMA_ERR_COUNT, "%zu bytes are too many for one collective", bytes);
+}
+
+ch3rma_status ch3rma_host_allgather(struct ch3rma_host_comm *comm, const void *mine, void *all,
+                                    size_t bytes_each)
+{
+    if (bytes_each > INT_MAX)
+        return too_large(bytes_each);
+    MPI_Datatype byte = host_inner_type(MPI_BYTE);
+    int count = (int)bytes_each;
+    return checked(
+        HOST_COLLECTIVE(Allgather, mine, count, byte, all, count, byte, (host_comm *)comm));
+}
+
+ch3rma_status ch3rma_host_broadcast(struct ch3rma_host_comm *comm, void *data, size_t bytes,
+                                    int root)
+{
+    if (bytes > INT_MAX)
+        return too_large(bytes);
+    return checked(HOST_COLLECTIVE(Bcast, data, (int)bytes, host_inner_type(MPI_BYTE), root,
+                                   (host_comm *)comm));
+}
+
+ch3rma_status ch3rma_host_maximum(struct ch3rma_host_comm *comm, int64_t *values, size_t count)
+{
+    if (count > INT_MAX)
+        return too_large(count * sizeof *values);
+    return checked(HOST_COLLECTIVE(Allreduce, MPI_IN_PLACE, values, (int)count,
+                                   host_inner_type(MPI_INT64_T), MPI_MAX, (host_comm *)comm));
+}
+
+/* The root's side of a gather. */
+struct collection {
+    int64_t *sizes;
+    host_collective_count *counts;
+    host_collective_count *offsets;
+    char *data;
+    size_t bytes;
+};
+
+/* Only the root allocates, and the others must not wait for a root that has given up. */
+static ch3rma_status agree_on_room(struct ch3rma_host_comm *comm, bool has_room)
+{
+    bool all_have_room = has_room;
+    ch3rma_status status = ch3rma_host_broadcast(comm, &all_have_room, sizeof all_have_room, 0);
+    if (!status && !(has_room && all_have_room))
+        return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "rank 0 has no room for what it gathers");
     return status;
 }
 
-ch3rma_status ch3rma_comm_acquire(host_comm *original, bool shared, struct ch3rma_comm **acquired)
+static bool allocate_tables(struct collection *collection, size_t ranks)
 {
-    (void)ch3rma_process_start();
-    struct ch3rma_comm *comm = *link_to(original);
-    ch3rma_status status = comm ? CH3RMA_OK : enter(original, &comm);
+    collection->sizes = calloc(ranks, sizeof *collection->sizes);
+    collection->counts = calloc(ranks, sizeof *collection->counts);
+    collection->offsets = calloc(ranks, sizeof *collection->offsets);
+    return collection->sizes && collection->counts && collection->offsets;
+}
+
+static bool allocate_data(struct collection *collection, size_t ranks)
+{
+    for (size_t rank = 0; rank < ranks; rank++) {
+        if ((size_t)collection->sizes[rank] > INT_MAX - collection->bytes)
+            return false;
+        collection->offsets[rank] = (host_collective_count)collection->bytes;
+        collection->counts[rank] = (host_collective_count)collection->sizes[rank];
+        collection->bytes += (size_t)collection->sizes[rank];
+    }
+    collection->data = malloc(collection->bytes + 1);
+    return collection->data != NULL;
+}
+
+static ch3rma_status collect(struct ch3rma_host_comm *comm, const void *mine, int64_t bytes,
+                             struct collection *into)
+{
+    host_comm *host = (host_comm *)comm;
+    bool root = host->rank == 0;
+    size_t ranks = (size_t)host->local_size;
+    MPI_Datatype byte = host_inner_type(MPI_BYTE);
+    ch3rma_status status = agree_on_room(comm, !root || allocate_tables(into, ranks));
     if (status)
         return status;
-    if (comm->kinds[shared].declined)
-        return CH3RMA_DECLINED;
-    status = comm->kinds[shared].team ? CH3RMA_OK : form_team(comm, shared);
+    status = checked(HOST_COLLECTIVE(Gather, &bytes, sizeof bytes, byte, into->sizes, sizeof bytes,
+                                     byte, 0, host));
     if (status)
         return status;
-    comm->windows++;
-    *acquired = comm;
+    status = agree_on_room(comm, !root || allocate_data(into, ranks));
+    if (status)
+        return status;
+    return checked(HOST_COLLECTIVE(Gatherv, mine, (int)bytes, byte, into->data, into->counts,
+                                   into->offsets, byte, 0, host));
+}
+
+ch3rma_status ch3rma_host_gather(struct ch3rma_host_comm *comm, const void *mine, size_t bytes,
+                                 void **all, size_t *all_bytes)
+{
+    struct collection collection = {0};
+    ch3rma_status status = collect(comm, mine, (int64_t)bytes, &collection);
+    free(collection.sizes);
+    free(collection.counts);
+    free(collection.offsets);
+    if (status) {
+        free(collection.data);
+        return status;
+    }
+    *all = collection.data;
+    *all_bytes = collection.bytes;
     return CH3RMA_OK;
-}
-
-void ch3rma_comm_release(struct ch3rma_comm *comm)
-{
-    comm->windows--;
-    destroy_if_unused(comm);
-}
-
-void ch3rma_comms_stop(void)
-{
-    for (int bucket = 0; bucket < BUCKETS; bucket++)
-        while (buckets[bucket])
-            drop(&buckets[bucket]);
-}
-
-int OURS(MPIDI_CH3I_Comm_destroy_hook)(host_comm *original)
-{
-    struct ch3rma_comm **link = link_to(original);
-    if (*link)
-        drop(link);
-    return STOCK(MPIDI_CH3I_Comm_destroy_hook)(original);
 }

@@ -3,11 +3,24 @@
 
 #include "ch3/host/error.h"
 
+#include <limits.h>
+
 /* The host seeks from the start of the type for each batch of blocks, so batches grow. */
 enum { FIRST_BATCH = 128, BATCH_GROWTH = 8, LARGEST_BATCH = 512 * 1024 };
 
-static struct ch3rma_layout **derived; /* by index_of */
-static size_t derived_room;
+/* Under the host lock. */
+static struct {
+    struct ch3rma_layout *builtin[CH3RMA_BUILTINS];
+    struct ch3rma_layout **derived; /* by index_of */
+    size_t derived_room;
+} layouts;
+
+/* All hosts keep a builtin type's size in its handle. */
+size_t ch3rma_host_builtin_bytes(MPI_Datatype type)
+{
+    const MPI_Datatype inner = host_inner_type(type);
+    return host_is_builtin(inner) ? (uint8_t)((unsigned)inner >> CHAR_BIT) : 0;
+}
 
 /* The hosts hand out a few direct handles, then blocks of indirect ones. */
 static size_t index_of(MPI_Datatype type)
@@ -18,14 +31,14 @@ static size_t index_of(MPI_Datatype type)
 
 static bool make_room(size_t index)
 {
-    if (index < derived_room)
+    if (index < layouts.derived_room)
         return true;
     size_t room = 2 * (index + 1);
-    struct ch3rma_layout **grown = realloc(derived, room * sizeof(struct ch3rma_layout *));
+    struct ch3rma_layout **grown = realloc(layouts.derived, room * sizeof(struct ch3rma_layout *));
     if (!grown)
         return false;
-    for (derived = grown; derived_room < room; derived_room++)
-        derived[derived_room] = NULL;
+    for (layouts.derived = grown; layouts.derived_room < room; layouts.derived_room++)
+        layouts.derived[layouts.derived_room] = NULL;
     return true;
 }
 
@@ -107,15 +120,16 @@ static ch3rma_status keep(struct ch3rma_layout *layout, ch3rma_status filled,
 }
 
 /* The size comes from the handle, which also serves the markers that have none. */
-static ch3rma_status flatten_builtin(MPI_Datatype type, struct ch3rma_builtin *builtin)
+static ch3rma_status flatten_builtin(MPI_Datatype type)
 {
+    const struct ch3rma_builtin *builtin = ch3rma_builtin_at(type);
     if (!builtin->bytes && ((unsigned)type & 0xff00))
         return CH3RMA_FAIL(CH3RMA_ERR_TYPE, "datatype %#x is unknown", (unsigned)type);
     struct ch3rma_layout *layout = NULL;
     ch3rma_status status = ch3rma_layout_begin(builtin->element, builtin->bytes, &layout);
     if (!status && builtin->bytes)
         status = ch3rma_layout_add(layout, 0, builtin->bytes);
-    return keep(layout, status, &builtin->layout);
+    return keep(layout, status, &layouts.builtin[(unsigned)type % CH3RMA_BUILTINS]);
 }
 
 static ch3rma_status flatten_derived(MPI_Datatype handle)
@@ -130,31 +144,30 @@ static ch3rma_status flatten_derived(MPI_Datatype handle)
     ch3rma_status status = ch3rma_layout_begin(element_of(type->basic_type), type->extent, &layout);
     if (!status)
         status = add_blocks(layout, type);
-    return keep(layout, status, &derived[index_of(handle)]);
+    return keep(layout, status, &layouts.derived[index_of(handle)]);
 }
 
 static struct ch3rma_layout *find(MPI_Datatype type)
 {
     if (host_is_builtin(type))
-        return ch3rma_builtin_at(type)->layout;
+        return layouts.builtin[(unsigned)type % CH3RMA_BUILTINS];
     size_t index = index_of(type);
-    return HANDLE_GET_KIND(type) != HANDLE_KIND_INVALID && index < derived_room ? derived[index]
-                                                                                : NULL;
+    return index < layouts.derived_room ? layouts.derived[index] : NULL;
 }
 
 __attribute__((noinline)) static ch3rma_status flatten(MPI_Datatype type,
                                                        struct ch3rma_layout **layout)
 {
-    if (HANDLE_GET_KIND(type) == HANDLE_KIND_INVALID)
-        return CH3RMA_FAIL(CH3RMA_ERR_TYPE, "%#x is not a datatype", (unsigned)type);
-    ch3rma_status status = host_is_builtin(type) ? flatten_builtin(type, ch3rma_builtin_at(type))
-                                                 : flatten_derived(type);
+    ch3rma_status status = host_is_builtin(type) ? flatten_builtin(type) : flatten_derived(type);
     *layout = find(type);
     return status;
 }
 
-ch3rma_status ch3rma_datatype_layout(MPI_Datatype type, struct ch3rma_layout **layout)
+ch3rma_status ch3rma_host_layout(MPI_Datatype type, struct ch3rma_layout **layout)
 {
+    if (HANDLE_GET_MPI_KIND(type) != HOST_DATATYPE_KIND ||
+        HANDLE_GET_KIND(type) == HANDLE_KIND_INVALID)
+        return CH3RMA_FAIL(CH3RMA_ERR_TYPE, "%#x is not a datatype", (unsigned)type);
     *layout = find(type);
     return *layout ? CH3RMA_OK : flatten(type, layout);
 }
@@ -168,17 +181,17 @@ static void evict(struct ch3rma_layout **kept)
 
 void ch3rma_datatype_forget(MPI_Datatype type)
 {
-    if (!host_is_builtin(type) && index_of(type) < derived_room)
-        evict(&derived[index_of(type)]);
+    if (!host_is_builtin(type) && index_of(type) < layouts.derived_room)
+        evict(&layouts.derived[index_of(type)]);
 }
 
 void ch3rma_datatypes_stop(void)
 {
     for (size_t i = 0; i < CH3RMA_BUILTINS; i++)
-        evict(&ch3rma_builtins[i].layout);
-    for (size_t i = 0; i < derived_room; i++)
-        evict(&derived[i]);
-    free(derived);
-    derived = NULL;
-    derived_room = 0;
+        evict(&layouts.builtin[i]);
+    for (size_t i = 0; i < layouts.derived_room; i++)
+        evict(&layouts.derived[i]);
+    free(layouts.derived);
+    layouts.derived = NULL;
+    layouts.derived_room = 0;
 }

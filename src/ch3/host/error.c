@@ -1,5 +1,7 @@
 #include "ch3/host/error.h"
 
+#include "ch3/host/window.h"
+
 static int class_of(ch3rma_status status)
 {
     switch (status) {
@@ -48,9 +50,36 @@ int ch3rma_error_code(ch3rma_status status, const char *call)
                                 "**other", "%s: %s", call, ch3rma_explanation());
 }
 
-int ch3rma_error_raise(host_win *win, ch3rma_status status, const char *call)
+int ch3rma_host_raise(MPI_Win win, ch3rma_status status, const char *call)
 {
-    return MPIR_Err_return_win(win, call, ch3rma_error_code(status, call));
+    ch3rma_host_lock();
+    const int error =
+        MPIR_Err_return_win(ch3rma_window_find(win)->win, call, ch3rma_error_code(status, call));
+    ch3rma_host_unlock();
+    return error;
+}
+
+bool ch3rma_handler_aborts(const host_errhandler *handler)
+{
+    if (!handler && HOST_DEFAULTS_TO_SELF && MPIR_Process.comm_self)
+        handler = MPIR_Process.comm_self->errhandler;
+    if (!handler && MPIR_Process.comm_world)
+        handler = MPIR_Process.comm_world->errhandler;
+#ifdef MPI_ERRORS_ABORT
+    if (handler && handler->handle == MPI_ERRORS_ABORT)
+        return true;
+#endif
+    return !handler || handler->handle == MPI_ERRORS_ARE_FATAL;
+}
+
+bool ch3rma_host_window_errors_abort(const struct ch3rma_host_window *window)
+{
+    return ch3rma_handler_aborts(window->win->errhandler);
+}
+
+bool ch3rma_host_request_errors_abort(void)
+{
+    return ch3rma_handler_aborts(NULL);
 }
 
 ch3rma_status ch3rma_error_from_host(int error, const char *task)

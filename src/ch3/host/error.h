@@ -8,8 +8,8 @@
 /* A code of the status's class that reads "CALL: explanation". */
 __attribute__((cold)) int ch3rma_error_code(ch3rma_status status, const char *call);
 
-/* The same, passed through the window's handler: for calls that skipped the host's binding. */
-__attribute__((cold)) int ch3rma_error_raise(host_win *win, ch3rma_status status, const char *call);
+/* Whether an error ends the job, on an object with this handler or with none. */
+bool ch3rma_handler_aborts(const host_errhandler *handler);
 
 /* Explains that the host failed at `task`. */
 __attribute__((cold)) ch3rma_status ch3rma_error_from_host(int error, const char *task);

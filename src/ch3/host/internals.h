@@ -27,11 +27,12 @@
 #define STOCK(name) __real_##name
 #define DIVERT(name) __typeof__(name) OURS(name), STOCK(name)
 
-/* On a declaration, this lets the compiler reach the data without the global offset table. */
-#define HIDDEN __attribute__((visibility("hidden")))
-
-/* Replaces the weak alias by which the host exports an MPI_ function. */
-#define ENTRY __attribute__((visibility("default")))
+/* QMPI calls its tools from inside the host's MPI functions. */
+#ifdef ENABLE_QMPI
+#define HOST_MAY_BE_BYPASSED 0
+#else
+#define HOST_MAY_BE_BYPASSED 1
+#endif
 
 #if defined(MVAPICH2_NUMVERSION)
 #include "ch3/host/mvapich2.h"
@@ -51,16 +52,6 @@ static inline bool host_is_threaded(void)
 #else
     return false;
 #endif
-}
-
-static inline void host_enter(void)
-{
-    MPID_THREAD_CS_ENTER(GLOBAL, MPIR_THREAD_GLOBAL_ALLFUNC_MUTEX);
-}
-
-static inline void host_leave(void)
-{
-    MPID_THREAD_CS_EXIT(GLOBAL, MPIR_THREAD_GLOBAL_ALLFUNC_MUTEX);
 }
 
 static inline bool host_is_builtin(int handle)

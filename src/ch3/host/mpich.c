@@ -11,7 +11,19 @@ DIVERT(MPIR_finalize_builtin_comms);
 
 const char *ch3rma_hooks_install(void)
 {
+    ch3rma_handles.done_request = MPIR_Request_create_complete(MPIR_REQUEST_KIND__RMA)->handle;
     return NULL;
+}
+
+void ch3rma_hooks_renew(void)
+{
+}
+
+/* Nemesis keeps no registrations. */
+void ch3rma_host_invalidate(const void *start, size_t bytes)
+{
+    (void)start;
+    (void)bytes;
 }
 
 void ch3rma_hooks_remove(void)

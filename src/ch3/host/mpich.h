@@ -16,14 +16,13 @@ typedef MPI_Aint host_collective_count;
 typedef MPI_Aint host_memory_size;
 
 #define HOST_GET_DATATYPE MPIR_Datatype_get_ptr
+#define HOST_GET_GROUP MPIR_Group_get_ptr
+#define HOST_GET_REQUEST MPIR_Request_get_ptr
 #define HOST_GET_WIN MPIR_Win_get_ptr
+#define HOST_DATATYPE_KIND MPIR_DATATYPE
+#define HOST_GROUP_KIND MPIR_GROUP
 #define HOST_WIN_KIND MPIR_WIN
 #define HOST_INTRACOMM MPIR_COMM_KIND__INTRACOMM
-
-static inline int host_comm_copy(host_comm *comm, host_comm **copy)
-{
-    return MPII_Comm_copy(comm, comm->local_size, NULL, copy);
-}
 
 static inline int host_world_rank(void)
 {
@@ -80,11 +79,6 @@ static inline host_request *host_request_create(void)
 static inline void host_request_release(host_request *request)
 {
     MPIR_Request_free(request);
-}
-
-static inline host_request *host_request_done(void)
-{
-    return MPIR_Request_create_complete(MPIR_REQUEST_KIND__RMA);
 }
 
 static inline int host_progress_test(void)

@@ -4,7 +4,7 @@
 
 #include "ch3/host/mpich.h"
 
-#define HOST_IS_MPICH4 1
+#define HOST_DEFAULTS_TO_SELF 0
 
 typedef int host_count;
 typedef int host_unit;
@@ -16,6 +16,12 @@ typedef int host_unit;
 static inline MPI_Datatype host_inner_type(MPI_Datatype builtin)
 {
     return builtin;
+}
+
+static inline void host_comm_inherit(host_comm *stub, const host_comm *comm)
+{
+    (void)stub;
+    (void)comm;
 }
 
 /* Processes of this job are numbered as in MPI_COMM_WORLD; all others lie beyond. */

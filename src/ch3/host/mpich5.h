@@ -4,6 +4,9 @@
 
 #include "ch3/host/mpich.h"
 
+/* An object without an error handler takes MPI_COMM_SELF's before MPI_COMM_WORLD's. */
+#define HOST_DEFAULTS_TO_SELF 1
+
 typedef MPI_Aint host_count;
 typedef MPI_Aint host_unit;
 
@@ -16,6 +19,12 @@ static inline MPI_Datatype host_inner_type(MPI_Datatype builtin)
 {
     MPIR_DATATYPE_REPLACE_BUILTIN(builtin);
     return builtin;
+}
+
+/* MPI_Win_get_info reports the session's kinds of memory. */
+static inline void host_comm_inherit(host_comm *stub, const host_comm *comm)
+{
+    stub->session_ptr = comm->session_ptr;
 }
 
 /* Processes of this job are numbered as in MPI_COMM_WORLD; all others lie beyond. */

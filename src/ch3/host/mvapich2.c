@@ -10,21 +10,40 @@ DIVERT(MPID_Datatype_free);
 DIVERT(MPID_InitCompleted);
 DIVERT(MPIDU_Sched_progress);
 
-enum { NO_HOOK = -1 };
+enum { NO_HOOK = -1, AMPLE_REFERENCES = 1 << 30 };
 
-host_request *ch3rma_done_request;
-static int hook = NO_HOOK;
+/* Under the host lock. */
+static struct {
+    int hook;
+    int usual_empty_polls;
+    host_request *done_request;
+} mvapich2 = {.hook = NO_HOOK};
 
 /* The host's collectives on a node leave out this many turns of progress between two. */
 extern int mv2_shmem_coll_max_num_empty_progress_polls;
-static int usual_empty_polls;
+
+/* The channel's registration cache, whose header needs much of the channel's. */
+void find_and_free_dregs_inside(void *start, size_t bytes);
+
+void ch3rma_host_invalidate(const void *start, size_t bytes)
+{
+    find_and_free_dregs_inside((void *)start, bytes);
+}
+
+/* The host drops a reference each time that it completes this request, and handing it out adds
+ * none. Every few thousand of them make the engine poll the host, which comes here. */
+void ch3rma_hooks_renew(void)
+{
+    if (mvapich2.done_request)
+        MPIU_Object_set_ref(mvapich2.done_request, AMPLE_REFERENCES);
+}
 
 /* The channel's blocking wait runs the registered hooks. */
 static int serve_in_wait(int *made_progress)
 {
-    if (hook != NO_HOOK)
+    if (mvapich2.hook != NO_HOOK)
         mv2_shmem_coll_max_num_empty_progress_polls =
-            ch3rma_wants_progress ? -1 : usual_empty_polls;
+            ch3rma_wants_progress ? -1 : mvapich2.usual_empty_polls;
     if (ch3rma_wants_progress)
         ch3rma_process_serve(made_progress);
     return MPI_SUCCESS;
@@ -54,27 +73,32 @@ const char *ch3rma_hooks_install(void)
 {
     if (unfit_mode())
         return unfit_mode();
-    usual_empty_polls = mv2_shmem_coll_max_num_empty_progress_polls;
-    ch3rma_done_request = host_request_create();
-    if (!ch3rma_done_request)
+    mvapich2.usual_empty_polls = mv2_shmem_coll_max_num_empty_progress_polls;
+    mvapich2.done_request = host_request_create();
+    if (!mvapich2.done_request)
         return "the host is out of requests";
-    ch3rma_host_complete((struct ch3rma_host_request *)ch3rma_done_request, CH3RMA_OK);
-    if (MPID_Progress_register_hook(serve_in_wait, &hook) || MPID_Progress_activate_hook(hook))
+    ch3rma_host_request_complete((struct ch3rma_host_request *)mvapich2.done_request, CH3RMA_OK);
+    ch3rma_hooks_renew();
+    ch3rma_handles.done_request = mvapich2.done_request->handle;
+    if (MPID_Progress_register_hook(serve_in_wait, &mvapich2.hook) ||
+        MPID_Progress_activate_hook(mvapich2.hook))
         return "the host has no room for a progress hook";
     return NULL;
 }
 
 void ch3rma_hooks_remove(void)
 {
-    if (hook != NO_HOOK) {
+    if (mvapich2.hook != NO_HOOK) {
         /* The channel calls an active slot even when it is empty. Neither call can fail. */
-        (void)MPID_Progress_deactivate_hook(hook);
-        (void)MPID_Progress_deregister_hook(hook);
+        (void)MPID_Progress_deactivate_hook(mvapich2.hook);
+        (void)MPID_Progress_deregister_hook(mvapich2.hook);
     }
-    hook = NO_HOOK;
-    if (ch3rma_done_request)
-        host_request_release(ch3rma_done_request);
-    ch3rma_done_request = NULL;
+    mvapich2.hook = NO_HOOK;
+    if (mvapich2.done_request) {
+        MPIU_Object_set_ref(mvapich2.done_request, 1);
+        host_request_release(mvapich2.done_request);
+    }
+    mvapich2.done_request = NULL;
 }
 
 void OURS(MPID_Datatype_free)(host_datatype *type, int in_finalize)

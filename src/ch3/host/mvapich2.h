@@ -6,6 +6,7 @@
 
 /* MPI forbids arithmetic on MPI_BYTE, but this host's own tests do it. */
 #define HOST_ADDS_BYTES 1
+#define HOST_DEFAULTS_TO_SELF 0
 
 typedef MPID_Comm host_comm;
 typedef MPID_Datatype host_datatype;
@@ -20,22 +21,24 @@ typedef int host_unit;
 typedef size_t host_memory_size;
 
 #define HOST_GET_DATATYPE MPID_Datatype_get_ptr
+#define HOST_GET_GROUP MPID_Group_get_ptr
+#define HOST_GET_REQUEST MPID_Request_get_ptr
 #define HOST_GET_WIN MPID_Win_get_ptr
+#define HOST_DATATYPE_KIND MPID_DATATYPE
+#define HOST_GROUP_KIND MPID_GROUP
 #define HOST_WIN_KIND MPID_WIN
 #define HOST_INTRACOMM MPID_INTRACOMM
 #define HOST_COLLECTIVE(name, ...) MPIR_##name##_impl(__VA_ARGS__, &(MPIR_Errflag_t){MPIR_ERR_NONE})
-
-/* Stands for every operation that is complete when its call returns, as MPICH's builtin does. */
-extern HIDDEN host_request *ch3rma_done_request;
 
 static inline MPI_Datatype host_inner_type(MPI_Datatype builtin)
 {
     return builtin;
 }
 
-static inline int host_comm_copy(host_comm *comm, host_comm **copy)
+static inline void host_comm_inherit(host_comm *stub, const host_comm *comm)
 {
-    return MPIR_Comm_copy(comm, comm->local_size, copy);
+    (void)stub;
+    (void)comm;
 }
 
 /* Processes of this job are numbered as in MPI_COMM_WORLD; all others lie beyond. */
@@ -104,12 +107,6 @@ static inline host_request *host_request_create(void)
 static inline void host_request_release(host_request *request)
 {
     MPID_Request_release(request);
-}
-
-static inline host_request *host_request_done(void)
-{
-    MPIU_Object_add_ref(ch3rma_done_request);
-    return ch3rma_done_request;
 }
 
 static inline int host_progress_test(void)

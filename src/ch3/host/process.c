@@ -1,91 +1,100 @@
 #include "ch3/host/process.h"
 
-#include "ch3/host/comm.h"
 #include "ch3/host/datatype.h"
-#include "ch3/host/error.h"
 #include "ch3/host/info.h"
-#include "ch3/host/window.h"
+#include "mpi/memory.h"
 
 DIVERT(MPID_Alloc_mem);
 DIVERT(MPID_Free_mem);
 
-static bool started;
-static const char *obstacle;
-
-/* The engine and the host's progress call each other; neither may be entered twice. The host's
- * mutex guards this, and is never released while it is set. */
-static bool progressing;
+/* Under the host lock. */
+static struct {
+    bool started;
+    const char *obstacle;
+    /* The engine and the host's progress call each other, and the thread that holds the lock must
+     * enter neither twice. */
+    bool progressing;
+} process;
 
 static struct ch3rma_job describe_job(void)
 {
-    struct ch3rma_job job = {.rank = host_world_rank(), .size = host_world_size()};
+    struct ch3rma_job job = {
+        .rank = host_world_rank(), .size = host_world_size(), .threaded = host_is_threaded()};
     job.node = host_node_of(job.rank);
-    for (int rank = 0; rank < job.size; rank++)
-        job.node_ranks += host_node_of(rank) == job.node;
+    for (int rank = 0; rank < job.size; rank++) {
+        if (rank == job.rank)
+            job.node_rank = job.node_size;
+        job.node_size += host_node_of(rank) == job.node;
+    }
     return job;
 }
 
 const char *ch3rma_process_start(void)
 {
-    if (!started) {
-        started = true;
-        struct ch3rma_job job = describe_job();
-        ch3rma_start(&job);
-        ch3rma_datatypes_start();
-        obstacle = ch3rma_hooks_install();
-    }
-    return obstacle;
+    if (process.started)
+        return process.obstacle;
+    process.started = true;
+    const struct ch3rma_job job = describe_job();
+    MPI_Status *empty = &ch3rma_handles.empty_status;
+    ch3rma_start(&job);
+    ch3rma_builtins_load(HOST_ADDS_BYTES);
+    MPIR_Status_set_empty(empty);
+    process.obstacle = ch3rma_hooks_install();
+    if (HOST_MAY_BE_BYPASSED && !process.obstacle)
+        CH3RMA_WRITE_ONCE(ch3rma_handles.inline_request, ch3rma_handles.done_request);
+    return process.obstacle;
 }
 
 void ch3rma_process_finish(void)
 {
     (void)ch3rma_process_start();
-    ch3rma_finish((struct ch3rma_host_comm *)MPIR_Process.comm_world, ch3rma_window_forget);
-    ch3rma_comms_stop();
-    ch3rma_stop();
+    ch3rma_finish((struct ch3rma_host_comm *)MPIR_Process.comm_world);
     ch3rma_hooks_remove();
     ch3rma_datatypes_stop();
-    started = false;
+    process.started = false;
+}
+
+void ch3rma_host_lock(void)
+{
+    MPID_THREAD_CS_ENTER(GLOBAL, MPIR_THREAD_GLOBAL_ALLFUNC_MUTEX);
+}
+
+void ch3rma_host_unlock(void)
+{
+    MPID_THREAD_CS_EXIT(GLOBAL, MPIR_THREAD_GLOBAL_ALLFUNC_MUTEX);
 }
 
 void ch3rma_process_serve(int *made_progress)
 {
-    if (progressing)
+    if (process.progressing)
         return;
-    progressing = true;
+    process.progressing = true;
     if (ch3rma_progress())
         *made_progress = 1;
-    progressing = false;
+    process.progressing = false;
 }
 
 void ch3rma_host_poll(void)
 {
-    if (progressing)
-        return;
-    progressing = true;
+    const bool inside_host = process.progressing;
+    ch3rma_hooks_renew();
+    process.progressing = true;
     /* A two-sided failure is not this call's to report: it stays with the request that met it. */
-    (void)host_progress_test();
-    progressing = false;
+    if (!inside_host)
+        (void)host_progress_test();
+    process.progressing = false;
     MPID_THREAD_CS_YIELD(GLOBAL, MPIR_THREAD_GLOBAL_ALLFUNC_MUTEX);
-}
-
-void ch3rma_host_complete(struct ch3rma_host_request *request, ch3rma_status status)
-{
-    host_request *completed = (host_request *)request;
-    completed->status.MPI_ERROR = ch3rma_result(status, "one-sided request");
-    (void)MPID_Request_complete(completed); /* fails only in a callback, and it has none */
-    MPIDI_CH3_Progress_signal_completion();
+    process.progressing = inside_host;
 }
 
 void *OURS(MPID_Alloc_mem)(host_memory_size size, host_info *info)
 {
-    void *memory = NULL;
-    if (!ch3rma_process_start())
-        memory = ch3rma_memory_allocate((size_t)size, ch3rma_info_alignment(info));
-    return memory ? memory : STOCK(MPID_Alloc_mem)(size, info);
+    return ch3rma_allocate((size_t)size, ch3rma_info_alignment(info));
 }
 
+/* Not the host's own, which may trace its memory and would not know this block. */
 int OURS(MPID_Free_mem)(void *memory)
 {
-    return started && ch3rma_memory_free(memory) ? MPI_SUCCESS : STOCK(MPID_Free_mem)(memory);
+    free(memory);
+    return MPI_SUCCESS;
 }

@@ -1,69 +1,111 @@
 #include "ch3/rma/wait.h"
 
-#include "agent/agent.h"
-#include "ch3/rma/process.h"
-#include "ch3/rma/requests.h"
+#include "ch3/rma/op_transport.h"
 #include "util/clock.h"
-#include "util/pace.h"
 
-enum { ROUNDS_PER_HOST_POLL = 16, CREDIT = 2048, CROWDED_CREDIT = 128, BREATHS_PER_YIELD = 4 };
+static const uint64_t FIRST_LIFE_CHECK = CH3RMA_SECOND;
+static const uint64_t LIFE_CHECK_EVERY = 500 * CH3RMA_MILLISECOND;
 
-int ch3rma_polling_credit = CREDIT;
-
-void ch3rma_wait_serve(bool timed)
+static bool fetch_remote_lock_state(const struct ch3rma_peer_wait *wait, uint64_t *state)
 {
-    ch3rma_links_progress(timed);
-    ch3rma_agent_poll(false);
+    const struct ch3rma_command command = {
+        .kind = CH3RMA_COMMAND_LOCK_STATE, .flags = wait->lock_flags, .length = sizeof *state};
+    struct ch3rma_ep *ep = ch3rma_ep_of(wait->window, wait->rank);
+    struct ch3rma_ticket ticket;
+    /* An agent that owes us replies would not answer this either. */
+    if (ch3rma_channel_is_busy(&ep->channel) || ch3rma_ep_lock(ep) != CH3RMA_OK)
+        return false;
+    const bool sent = ch3rma_send_command(wait->window, wait->rank, command, state) == CH3RMA_OK &&
+                      ch3rma_ep_mark(ep, CH3RMA_LEVEL_APPLIED, &ticket) == CH3RMA_OK;
+    ch3rma_ep_unlock(ep);
+    struct ch3rma_wait reply = {.scope = CH3RMA_WAIT_IN_OPERATION};
+    while (sent && !ch3rma_ticket_test(&ticket))
+        ch3rma_wait_round(&reply);
+    return sent && !ep->channel.failed;
 }
 
-static void let_host_run(void)
+/* False unless this is a wait for a lock, and its state can be had. */
+static bool fetch_lock_state(const struct ch3rma_peer_wait *wait, uint64_t *state)
 {
-    (void)ch3rma_requests_advance();
-    ch3rma_host_poll();
+    const struct ch3rma_control *control = wait->window->targets[wait->rank].control;
+    if (wait->kind != CH3RMA_SYNC_LOCK)
+        return false;
+    if (control == NULL)
+        return fetch_remote_lock_state(wait, state);
+    *state = atomic_load(&control->lock.state);
+    return true;
 }
 
-void ch3rma_breathe(void)
+static void tell_of_stall(const struct ch3rma_peer_wait *wait)
 {
-    static unsigned breaths;
-    ch3rma_polling_credit = ch3rma_crowded() ? CROWDED_CREDIT : CREDIT;
-    if (ch3rma_wants_progress)
-        ch3rma_wait_serve(true);
-    let_host_run();
-    if (ch3rma_crowded() || ++breaths % BREATHS_PER_YIELD == 0)
-        ch3rma_yield();
+    const struct ch3rma_window *window = wait->window;
+    const char *name = ch3rma_host_window_name(window->host);
+    char holder[CH3RMA_MESSAGE_BYTES] = "";
+    uint64_t state = 0;
+    if (fetch_lock_state(wait, &state))
+        ch3rma_lock_state_describe(state, holder, sizeof holder);
+    ch3rma_say("rank %d has waited %.1f s on window \"%s\" for rank %d's %s%s%s",
+               window->comm->rank, (double)ch3rma_wait_elapsed(&wait->loop) / (double)CH3RMA_SECOND,
+               name[0] == '\0' ? "(unnamed)" : name, wait->rank, wait->what,
+               holder[0] == '\0' ? "" : "; ", holder);
 }
 
-ch3rma_status ch3rma_old_wait_round(struct ch3rma_old_wait *wait)
+static ch3rma_status check_life(const struct ch3rma_peer_wait *wait, int rank)
+{
+    return rank == wait->window->comm->rank
+               ? CH3RMA_OK
+               : ch3rma_ep_check_life(ch3rma_ep_of(wait->window, rank), wait->loop.now);
+}
+
+/* Only a holder that stays is asked, since asking may open a connection. */
+static ch3rma_status check_holder(struct ch3rma_peer_wait *wait)
+{
+    const uint64_t before = wait->lock_state;
+    if (!fetch_lock_state(wait, &wait->lock_state) || wait->lock_state != before)
+        return CH3RMA_OK;
+    const int holder = ch3rma_lock_sole_holder(before);
+    if (holder < 0)
+        return CH3RMA_OK;
+    const ch3rma_status status = ch3rma_target_prepare(wait->window, holder);
+    return status != CH3RMA_OK ? status : check_life(wait, holder);
+}
+
+/* Any rank on the node may share a lock, or have left a claim on it. */
+static ch3rma_status check_lives(struct ch3rma_peer_wait *wait)
+{
+    const struct ch3rma_comm *comm = wait->window->comm;
+    ch3rma_status status = check_life(wait, wait->rank);
+    if (wait->kind == CH3RMA_SYNC_LOCK && wait->window->targets[wait->rank].control != NULL)
+        for (int k = 0; k < comm->neighbour_count && status == CH3RMA_OK; k++)
+            status = check_life(wait, comm->neighbours[k]);
+    return status != CH3RMA_OK ? status : check_holder(wait);
+}
+
+CH3RMA_OUT_OF_LINE void watch(struct ch3rma_peer_wait *wait)
+{
+    const uint64_t now = wait->loop.now;
+    if (wait->watched_at == 0) {
+        wait->watched_at = now;
+        wait->next_life_check = now + FIRST_LIFE_CHECK;
+    }
+    if (wait->window->tally != NULL)
+        wait->window->tally->waited[wait->kind] += now - wait->watched_at;
+    wait->watched_at = now;
+    if (ch3rma_wait_has_stalled(&wait->loop))
+        tell_of_stall(wait);
+    if (now >= wait->next_life_check) {
+        wait->next_life_check = now + LIFE_CHECK_EVERY;
+        wait->failure = check_lives(wait);
+    }
+}
+
+ch3rma_status ch3rma_peer_wait_round(struct ch3rma_peer_wait *wait)
 {
     /* A round late, because a peer may do what we wait for and then exit. */
     if (wait->failure != CH3RMA_OK)
         return wait->failure;
-    const uint64_t round = wait->round++;
-    const bool eager = round < CH3RMA_EAGER_ROUNDS;
-    const bool tallied = wait->window->tally != NULL;
-    if (tallied && round == 0)
-        ch3rma_wait_watch(wait);
-    if (ch3rma_wants_progress)
-        ch3rma_wait_serve(!eager);
-    else if (eager)
-        ch3rma_relax();
-    const bool slow = !eager && (round % ROUNDS_PER_HOST_POLL == 0 || ch3rma_crowded());
-    if (slow && !wait->brief)
-        let_host_run();
-    ch3rma_pace(round);
-    if (slow || tallied)
-        ch3rma_wait_watch(wait);
+    ch3rma_wait_round(&wait->loop);
+    if (wait->loop.now != wait->watched_at)
+        watch(wait);
     return CH3RMA_OK;
-}
-
-ch3rma_status ch3rma_wait_for(struct ch3rma_old_wait *wait, const struct ch3rma_ticket *ticket)
-{
-    while (!ch3rma_ticket_reached(ticket)) {
-        ch3rma_status status = ch3rma_old_wait_round(wait);
-        if (status == CH3RMA_OK && ticket->link->connection != NULL)
-            status = ch3rma_link_checked(ticket->link, ch3rma_net_health(ticket->link->connection));
-        if (status != CH3RMA_OK)
-            return status;
-    }
-    return ticket->link->broken ? ch3rma_link_health(ticket->link) : CH3RMA_OK;
 }

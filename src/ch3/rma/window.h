@@ -1,61 +1,72 @@
-/* A window: what this rank knows of each target, and the epochs that it has open. */
+/* A window: what this rank knows of each target, and the epochs that it has open.
+ *
+ * All is under the host lock, but the fast path reads the fields marked "unlocked" without it. They
+ * are constant while an epoch lets it in, or are written with CH3RMA_WRITE_ONCE. */
 #ifndef CH3RMA_RMA_WINDOW_H
 #define CH3RMA_RMA_WINDOW_H
 
-#include "agent/exposure.h"
-#include "ch3/rma/tally.h"
-#include "ch3/rma/team.h"
+#include "ch3/rma/comm.h"
+#include "report/tally.h"
+#include "winlist/winlist.h"
 
-enum ch3rma_reach {
-    CH3RMA_REACH_UNKNOWN, /* on another node, and not looked up yet */
-    CH3RMA_REACH_MAPPED,
-    CH3RMA_REACH_OWN_REGIONS, /* this rank, in a dynamic window */
-    CH3RMA_REACH_PRIVATE,
-    CH3RMA_REACH_REMOTE,
+/* Where a target's memory is. */
+enum ch3rma_locality {
+    CH3RMA_TARGET_UNKNOWN, /* on another node, and not looked up yet */
+    CH3RMA_TARGET_MAPPED,
+    CH3RMA_TARGET_OWN_REGIONS, /* this rank, in a dynamic window */
+    CH3RMA_TARGET_PRIVATE,     /* on this node, but not mapped */
+    CH3RMA_TARGET_REMOTE,
 };
 
 enum ch3rma_lock_state {
     CH3RMA_UNLOCKED,
     CH3RMA_LOCK_HELD,
-    CH3RMA_LOCK_UNCHECKED, /* MPI_MODE_NOCHECK */
-    CH3RMA_LOCK_PUT_OFF,   /* remote: it will travel with the epoch's operations */
-    CH3RMA_LOCK_AWAITED,   /* some thread is waiting for it */
+    CH3RMA_LOCK_UNCHECKED, /* nothing to release: MPI_MODE_NOCHECK, or released already */
+    CH3RMA_LOCK_PENDING,   /* asked for by the program, and not held yet */
+    CH3RMA_LOCK_FAILED,
 };
+
+struct ch3rma_queued_op;
 
 /* All zero until first use, so that the pages for untouched ranks cost nothing. */
 struct ch3rma_target {
+    /* Unlocked. */
     uint64_t address; /* of its memory: here if mapped, otherwise there */
     uint64_t size;
     struct ch3rma_control *control; /* on this node only */
     uint32_t unit;
-    uint32_t exposure;
-    uint8_t reach;
-    bool open; /* operations may go ahead, in a lock or PSCW epoch */
+    uint8_t locality;
+    bool open; /* operations may start, in a lock or PSCW epoch */
+
     uint8_t lock;
     bool exclusive;
     bool started;  /* it is in the group of MPI_Win_start */
-    bool deferred; /* operations are queued for it */
+    bool draining; /* some thread is starting its queued operations */
     /* Post and complete take turns, so the low byte of each flag's next value is enough. */
     uint8_t posts_expected;
     uint8_t completions_expected;
+    uint32_t number;        /* its own for the window */
+    uint32_t last_issued;   /* the low half of its endpoint's count, at our last operation */
+    int32_t next_unflushed; /* a rank plus 1, or CH3RMA_LIST_END; 0 if it is not on that list */
+    struct ch3rma_queued_op *queue; /* the newest of a circular list, or NULL */
 };
+
+enum { CH3RMA_LIST_END = -1 };
 
 /* What each rank tells the others at creation. */
 struct ch3rma_window_row {
     uint64_t address;
     uint64_t size;
-    uint64_t heap_offset; /* 0 if the memory is private */
-    uint64_t control_offset;
-    uint64_t table_offset;
     uint64_t flags_address;
+    /* Names of blocks, or 0. The last two come from a node's leader. */
+    uint32_t memory_name, control_name, node_memory_name, table_name;
     uint32_t unit;
-    uint32_t exposure;
-    uint32_t key;
-    uint32_t flags_key;
-    bool pinned;
-    bool flags_pinned;
+    uint32_t number;
+    uint32_t key, flags_key;
+    bool pinned, flags_pinned;
     bool noncontiguous;
-    bool failed;
+    uint8_t alignment_bits;
+    uint8_t state; /* of its creation */
 };
 
 enum ch3rma_access_epoch {
@@ -72,29 +83,25 @@ struct ch3rma_group {
     int capacity;
 };
 
-struct ch3rma_deferred;
 struct ch3rma_key_cache;
 
-struct ch3rma_deferred_queue {
-    struct ch3rma_deferred *first;
-    struct ch3rma_deferred *last;
-    int count;
-};
-
 struct ch3rma_window {
+    /* Unlocked. */
     struct ch3rma_target *targets;
-    unsigned quick_ranks; /* how many ranks quick.h serves: none while a tally is kept */
+    struct ch3rma_tally *tally; /* NULL unless a report is wanted */
+    unsigned fast_ranks;        /* how many the fast path serves: none under a memory checker */
     bool open_to_all;
     enum ch3rma_access_epoch access;
-    int locks;         /* targets that are not UNLOCKED */
-    int pending_locks; /* of those, PUT_OFF or AWAITED */
-    bool all_unchecked;
+    int poll_credit;         /* threads may lose each other's updates, which does no harm */
+    int32_t first_unflushed; /* of the targets whose endpoints may hold our operations */
+    int pending_locks;
 
-    struct ch3rma_team *team;
+    struct ch3rma_comm *comm;
     enum ch3rma_flavor flavor;
-    bool relayed; /* some rank is not mapped by all */
-    struct ch3rma_fault fault;
-    struct ch3rma_deferred_queue deferred;
+    int locks; /* targets that are not UNLOCKED */
+    bool all_unchecked;
+    int flushers; /* threads that are walking the list of unflushed targets */
+    int queued_ops;
 
     bool exposing;
     int completions_seen;  /* how far MPI_Win_test got through the group */
@@ -106,64 +113,62 @@ struct ch3rma_window {
     uint32_t barrier_rounds_left;
     bool barrier_signalled; /* in this round */
 
+    bool needs_agent;        /* some rank is not mapped by all */
+    bool shows_views;        /* the program has addresses in its neighbours' memory */
+    uint64_t contiguous_end; /* of a contiguous shared window's memory, or 0 */
     uint64_t accumulate_chunk;
-    struct ch3rma_exposure exposure;
-    struct ch3rma_table rows; /* if it spans nodes */
+    const struct ch3rma_window_row *rows; /* if it spans nodes; held once a node */
     struct ch3rma_key_cache *keys;
-    struct ch3rma_tally *tally; /* NULL unless a report is wanted */
     struct ch3rma_host_window *host;
+    struct ch3rma_exposure exposure;
+    struct ch3rma_faults faults;
 };
 
 static inline bool ch3rma_in_passive_epoch(const struct ch3rma_window *window)
 {
-    return window->access == CH3RMA_EPOCH_LOCKS || window->access == CH3RMA_EPOCH_LOCK_ALL;
+    const enum ch3rma_access_epoch access = CH3RMA_READ_ONCE(window->access);
+    return access == CH3RMA_EPOCH_LOCKS || access == CH3RMA_EPOCH_LOCK_ALL;
 }
 
-/* How much of an accumulate of `bytes` is applied under one hold of the accumulate lock. */
-static inline uint64_t ch3rma_chunk_for(const struct ch3rma_window *window,
-                                        enum ch3rma_element element, uint64_t bytes)
+static inline void ch3rma_set_access(struct ch3rma_window *window, enum ch3rma_access_epoch access)
 {
-    const uint64_t unit = ch3rma_element_bytes[element];
-    const uint64_t chunk = window->accumulate_chunk;
-    return bytes <= chunk ? bytes : (chunk + unit - 1) / unit * unit;
+    CH3RMA_WRITE_ONCE(window->access, access);
+    CH3RMA_WRITE_ONCE(window->open_to_all,
+                      access == CH3RMA_EPOCH_FENCE || access == CH3RMA_EPOCH_LOCK_ALL);
 }
 
-static inline bool ch3rma_has_link(const struct ch3rma_target *target)
+static inline bool ch3rma_is_mapped(const struct ch3rma_target *target)
 {
-    return target->reach >= CH3RMA_REACH_PRIVATE;
+    return CH3RMA_READ_ONCE(target->locality) == CH3RMA_TARGET_MAPPED;
 }
 
-static inline struct ch3rma_link *ch3rma_link_of(const struct ch3rma_window *window, int rank)
+static inline bool ch3rma_has_endpoint(const struct ch3rma_target *target)
 {
-    return window->team->links[rank];
+    return target->locality >= CH3RMA_TARGET_PRIVATE;
 }
 
-static inline const struct ch3rma_window_row *ch3rma_row_of(const struct ch3rma_window *window,
-                                                            int rank)
+static inline struct ch3rma_ep *ch3rma_ep_of(const struct ch3rma_window *window, int rank)
 {
-    return (const struct ch3rma_window_row *)window->rows.rows + rank;
+    return window->comm->endpoints[rank];
 }
 
-static inline struct ch3rma_addressee ch3rma_addressee_of(struct ch3rma_window *window, int rank)
+static inline struct ch3rma_window *ch3rma_window_after(const struct ch3rma_window *window)
 {
-    const struct ch3rma_target *target = &window->targets[rank];
-    const bool lists_regions = window->exposure.dynamic && target->control != NULL;
-    return (struct ch3rma_addressee){
-        .header = {.exposure = target->exposure, .origin = (uint32_t)window->team->rank},
-        .rank = rank,
-        .regions = lists_regions ? &target->control->regions : NULL,
-        .fault = &window->fault};
+    char *next = (char *)ch3rma_winlist_next(window == NULL ? NULL : &window->exposure);
+    return next == NULL ? NULL : (void *)(next - offsetof(struct ch3rma_window, exposure));
 }
+
+/* ---- Targets and epochs (win_query.c) ---- */
 
 void ch3rma_target_describe(struct ch3rma_target *target, const struct ch3rma_window_row *row,
-                            enum ch3rma_reach reach);
+                            enum ch3rma_locality locality);
 ch3rma_status ch3rma_target_look_up(struct ch3rma_window *window, int rank);
 
-/* Checks the rank, and makes sure that its entry and its link exist. */
+/* Checks the rank, and makes sure that its entry and its endpoint exist. */
 static inline ch3rma_status ch3rma_target_prepare(struct ch3rma_window *window, int rank)
 {
-    if ((unsigned)rank < (unsigned)window->team->size &&
-        window->targets[rank].reach != CH3RMA_REACH_UNKNOWN)
+    if ((unsigned)rank < (unsigned)window->comm->size &&
+        window->targets[rank].locality != CH3RMA_TARGET_UNKNOWN)
         return CH3RMA_OK;
     return ch3rma_target_look_up(window, rank);
 }
@@ -174,16 +179,15 @@ ch3rma_status ch3rma_require_no_access(const struct ch3rma_window *window);
 /* The same, and no exposure epoch either. */
 ch3rma_status ch3rma_require_no_epoch(const struct ch3rma_window *window);
 
-static inline void ch3rma_set_access(struct ch3rma_window *window, enum ch3rma_access_epoch access)
-{
-    window->access = access;
-    window->open_to_all = access == CH3RMA_EPOCH_FENCE || access == CH3RMA_EPOCH_LOCK_ALL;
-}
+/* Whether CH3RMA_CHECKS and the window's error handler let erroneous calls through. */
+bool ch3rma_is_tolerant(const struct ch3rma_window *window);
 
-/* Local: releases all that it holds, however far its creation got. */
-void ch3rma_window_destroy(struct ch3rma_window *window);
+/* ---- Closing (win_free.c) ---- */
+
+/* Local: releases all that it holds but its communicator, however far its creation got. */
+void ch3rma_window_destroy(struct ch3rma_window *window, bool keep_memory);
 
 /* Collective: closes the windows that the program did not free. */
-void ch3rma_windows_sweep(void (*forget)(struct ch3rma_host_window *));
+void ch3rma_windows_sweep(void);
 
 #endif

@@ -1,0 +1,58 @@
+/* All that the engine keeps for the process, apart from the agent's and the transports' own state.
+ * Under the host lock, unless a field says otherwise. */
+#ifndef CH3RMA_RMA_CONTEXT_H
+#define CH3RMA_RMA_CONTEXT_H
+
+#include "api/engine.h"
+#include "ep/endpoint.h"
+#include "shm/heap.h"
+
+#include <sys/queue.h>
+
+struct ch3rma_comm;
+struct ch3rma_pending_lock;
+
+struct ch3rma_context {
+    struct ch3rma_job job; /* constant from the start on, like the next */
+    bool memcheck;         /* the program runs under a memory checker */
+
+    struct ch3rma_heap heap; /* with this process's segment */
+    struct ch3rma_ep_table endpoints;
+    TAILQ_HEAD(, ch3rma_comm) comms; /* the latest used first */
+    /* A window has used them, so peers may remember them, and they stay open until the end. */
+    bool segment_established, network_established;
+    bool keeps_memory; /* the program never freed some of it */
+    bool advised_on_pinning, announced_fallback;
+
+    int agent_windows;                         /* those in which some rank needs an agent */
+    struct ch3rma_pending_lock *pending_locks; /* at most one for each thread */
+    struct ch3rma_request *requests; /* incomplete, newest first; tested without the lock */
+    struct ch3rma_request *spare_request;
+    unsigned host_turns, idle_turns, poll_rounds;
+};
+
+extern CH3RMA_HIDDEN struct ch3rma_context ch3rma_context;
+
+/* Does nothing if it is open. */
+ch3rma_status ch3rma_context_open_segment(void);
+
+/* After a creation has failed: closes what it opened, so that the host finds all that it would have
+ * found without the engine. */
+void ch3rma_context_release_unused(void);
+
+void ch3rma_context_count_agent_window(int change);
+
+static inline void ch3rma_enter(void)
+{
+    if (CH3RMA_UNLIKELY(ch3rma_context.job.threaded))
+        ch3rma_host_lock();
+}
+
+static inline ch3rma_status ch3rma_leave(ch3rma_status status)
+{
+    if (CH3RMA_UNLIKELY(ch3rma_context.job.threaded))
+        ch3rma_host_unlock();
+    return status;
+}
+
+#endif

@@ -1,0 +1,227 @@
+/* Turns an operation into commands for the target's agent: one for each run of its layout. */
+#include "ch3/rma/op_transport.h"
+
+#include "ch3/rma/request.h"
+
+enum {
+    COMMAND_BYTES = sizeof(struct ch3rma_command) + sizeof(struct ch3rma_stride),
+    LONGEST_UNSPLIT = 512, /* fits any AM, even with two operands */
+    LEAST_PAYLOAD = 128,   /* less is not worth a command, and must hold any element */
+    LONGEST_CHECK = 1 << 30,
+};
+
+_Static_assert((int)CH3RMA_PUT == CH3RMA_COMMAND_PUT && (int)CH3RMA_GET == CH3RMA_COMMAND_GET &&
+                   (int)CH3RMA_ACCUMULATE == CH3RMA_COMMAND_ACCUMULATE &&
+                   (int)CH3RMA_GET_ACCUMULATE == CH3RMA_COMMAND_GET_ACCUMULATE &&
+                   (int)CH3RMA_COMPARE_AND_SWAP == CH3RMA_COMMAND_SWAP,
+               "an operation's kind is its command's");
+
+static struct ch3rma_channel *channel_of(const struct ch3rma_window *window, int rank)
+{
+    return &ch3rma_ep_of(window, rank)->channel;
+}
+
+ch3rma_status ch3rma_open_am(struct ch3rma_window *window, int rank)
+{
+    const struct ch3rma_target *target = &window->targets[rank];
+    const bool dynamic = window->exposure.dynamic;
+    const struct ch3rma_am_target to = {
+        .header = {.window = target->number,
+                   .origin = (uint32_t)window->comm->rank,
+                   .tolerant = dynamic && ch3rma_is_tolerant(window)},
+        .rank = rank,
+        .secret = window->exposure.secret,
+        .regions = dynamic && target->control != NULL ? &target->control->regions : NULL,
+        .faults = &window->faults};
+    return ch3rma_am_open(channel_of(window, rank), &to);
+}
+
+static inline ch3rma_status make_room(struct ch3rma_window *window, int rank,
+                                      uint32_t command_bytes, uint32_t reply_bytes)
+{
+    return ch3rma_am_has_room(channel_of(window, rank), &window->faults, command_bytes, reply_bytes)
+               ? CH3RMA_OK
+               : ch3rma_open_am(window, rank);
+}
+
+ch3rma_status ch3rma_send_command(struct ch3rma_window *window, int rank,
+                                  struct ch3rma_command command, void *reply)
+{
+    const uint32_t fetched = (uint32_t)ch3rma_fetched_bytes(&command, command.length);
+    ch3rma_status status = make_room(window, rank, sizeof command, ch3rma_padded(fetched));
+    if (status == CH3RMA_OK && fetched != 0)
+        status = ch3rma_am_expect_block(channel_of(window, rank), reply, fetched, NULL);
+    if (status == CH3RMA_OK)
+        (void)ch3rma_am_append(channel_of(window, rank), command, NULL);
+    return status;
+}
+
+/* Where the reply marks a fetch whose request must fail with it; otherwise NULL. */
+static bool *failure_flag(const struct ch3rma_operation *op)
+{
+    return op->pending != NULL && ch3rma_has_result(op) ? &op->pending->refused : NULL;
+}
+
+static struct ch3rma_command command_for(const struct ch3rma_operation *op)
+{
+    return (struct ch3rma_command){.kind = (uint8_t)op->kind,
+                                   .flags =
+                                       failure_flag(op) != NULL ? CH3RMA_COMMAND_HAS_REQUEST : 0,
+                                   .op = (uint8_t)op->op,
+                                   .element = (uint8_t)op->element};
+}
+
+/* ---- One short block ---- */
+
+/* A loop that fills an array element by element makes one command. Joined puts fail together, so in
+ * a dynamic window their memory must be known to be attached. */
+static bool extends_last_put(const struct ch3rma_window *window,
+                             const struct ch3rma_channel *channel,
+                             const struct ch3rma_operation *op)
+{
+    const struct ch3rma_command *last = channel->last_command;
+    if (last == NULL || last->address + last->length != (uintptr_t)op->target.base ||
+        last->kind != CH3RMA_COMMAND_PUT || last->flags != 0 ||
+        !ch3rma_am_has_room(channel, &window->faults, ch3rma_padded(op->bytes), 0))
+        return false;
+    const struct ch3rma_region_list *regions = channel->open->to.regions;
+    return !window->exposure.dynamic ||
+           (regions != NULL &&
+            ch3rma_region_list_covers(regions, last->address, last->length + op->bytes));
+}
+
+static ch3rma_status send_short(struct ch3rma_window *window, const struct ch3rma_operation *op)
+{
+    struct ch3rma_channel *channel = channel_of(window, op->rank);
+    const uint32_t bytes = (uint32_t)op->bytes;
+    if (op->kind == CH3RMA_PUT && extends_last_put(window, channel, op)) {
+        ch3rma_copy(ch3rma_am_extend_put(channel, bytes), op->source.base, bytes);
+        return CH3RMA_OK;
+    }
+    struct ch3rma_command command = command_for(op);
+    command.length = bytes;
+    command.address = (uintptr_t)op->target.base;
+    ch3rma_status status = make_room(window, op->rank, sizeof command + 2 * ch3rma_padded(bytes),
+                                     ch3rma_padded(bytes));
+    if (status == CH3RMA_OK && ch3rma_has_result(op))
+        status = ch3rma_am_expect_block(channel, op->result.base, bytes, failure_flag(op));
+    if (status != CH3RMA_OK)
+        return status;
+    char *operands = ch3rma_am_append(channel, command, NULL);
+    if (ch3rma_has_source(op))
+        ch3rma_copy(operands, op->source.base, bytes);
+    if (op->kind == CH3RMA_COMPARE_AND_SWAP)
+        ch3rma_copy(operands + bytes, op->compare, bytes);
+    return CH3RMA_OK;
+}
+
+/* ---- Any size and shape ---- */
+
+static char *append_run(struct ch3rma_channel *channel, struct ch3rma_command command,
+                        const struct ch3rma_cursor *cursor, const struct ch3rma_run *run)
+{
+    const struct ch3rma_stride blocks = {run->count, run->stride};
+    command.length = (uint32_t)run->length;
+    command.address = (uintptr_t)cursor->base + (uint64_t)run->offset;
+    return ch3rma_am_append(channel, command, run->count > 1 ? &blocks : NULL);
+}
+
+static ch3rma_status send_checks(struct ch3rma_window *window, const struct ch3rma_operation *op)
+{
+    struct ch3rma_command command = command_for(op);
+    command.kind = CH3RMA_COMMAND_CHECK;
+    command.op = ch3rma_has_source(op) ? CH3RMA_OP_REPLACE : CH3RMA_OP_NO_OP;
+    command.flags |= CH3RMA_COMMAND_FIRST_CHECK;
+    struct ch3rma_cursor cursor;
+    struct ch3rma_run run;
+    ch3rma_op_cursor(op, &op->target, &cursor);
+    while (ch3rma_cursor_next(&cursor, LONGEST_CHECK, &run)) {
+        const ch3rma_status status = make_room(window, op->rank, COMMAND_BYTES, 0);
+        if (status != CH3RMA_OK)
+            return status;
+        (void)append_run(channel_of(window, op->rank), command, &cursor, &run);
+        command.flags &= (uint8_t)~CH3RMA_COMMAND_FIRST_CHECK;
+    }
+    return CH3RMA_OK;
+}
+
+/* How much of the operation the open AM can take, in whole elements. */
+static uint64_t room_for(const struct ch3rma_channel *channel, const struct ch3rma_operation *op)
+{
+    const struct ch3rma_am *am = &channel->open->am;
+    uint32_t room = channel->limit;
+    if (ch3rma_has_source(op))
+        room -= am->command_bytes + COMMAND_BYTES;
+    if (ch3rma_has_result(op))
+        room = (uint32_t)ch3rma_min(room, channel->limit - am->reply_bytes);
+    room -= room % CH3RMA_CACHE_LINE;
+    if (ch3rma_is_atomic(op))
+        room -= room % ch3rma_element_bytes[op->element];
+    return room;
+}
+
+static ch3rma_status send_runs(struct ch3rma_window *window, const struct ch3rma_operation *op,
+                               struct ch3rma_command command)
+{
+    struct ch3rma_channel *channel = channel_of(window, op->rank);
+    struct ch3rma_cursor target;
+    struct ch3rma_cursor source;
+    struct ch3rma_run run;
+    ch3rma_op_cursor(op, &op->target, &target);
+    if (ch3rma_has_source(op))
+        ch3rma_op_cursor(op, &op->source, &source);
+    for (uint64_t left = op->bytes; left > 0; left -= run.length * run.count) {
+        const ch3rma_status status =
+            make_room(window, op->rank, COMMAND_BYTES + LEAST_PAYLOAD, LEAST_PAYLOAD);
+        if (status != CH3RMA_OK)
+            return status;
+        (void)ch3rma_cursor_next(&target, ch3rma_min(left, room_for(channel, op)), &run);
+        char *operands = append_run(channel, command, &target, &run);
+        if (ch3rma_has_source(op))
+            ch3rma_cursor_pack(&source, operands, run.length * run.count, ch3rma_copy_blocks);
+    }
+    return CH3RMA_OK;
+}
+
+static ch3rma_status expect_result(struct ch3rma_channel *channel,
+                                   const struct ch3rma_operation *op)
+{
+    if (ch3rma_is_contiguous(op))
+        return ch3rma_am_expect_block(channel, op->result.base, op->bytes, failure_flag(op));
+    ch3rma_kernel *copy =
+        ch3rma_is_atomic(op) ? ch3rma_kernels[CH3RMA_OP_REPLACE][op->element] : ch3rma_copy_blocks;
+    return ch3rma_am_expect_buffer(channel, &op->result, op->bytes, copy, failure_flag(op));
+}
+
+/* Once the result is expected, only the channel's failure stops the commands. */
+CH3RMA_OUT_OF_LINE ch3rma_status send_long(struct ch3rma_window *window,
+                                           const struct ch3rma_operation *op)
+{
+    struct ch3rma_command command = command_for(op);
+    ch3rma_status status =
+        ch3rma_has_result(op) ? expect_result(channel_of(window, op->rank), op) : CH3RMA_OK;
+    if (status == CH3RMA_OK && (window->exposure.dynamic || op->past_end)) {
+        status = send_checks(window, op);
+        command.flags |= CH3RMA_COMMAND_IF_CHECKED;
+    }
+    return status != CH3RMA_OK ? status : send_runs(window, op, command);
+}
+
+ch3rma_status ch3rma_op_by_am(struct ch3rma_window *window, const struct ch3rma_operation *op)
+{
+    return ch3rma_is_contiguous(op) && op->bytes <= LONGEST_UNSPLIT ? send_short(window, op)
+                                                                    : send_long(window, op);
+}
+
+uint64_t ch3rma_op_am_bytes(const struct ch3rma_operation *op)
+{
+    const struct ch3rma_buffer *target = &op->target;
+    const uint64_t runs = ch3rma_is_contiguous(op) || target->layout->dense
+                              ? 1
+                              : target->count * target->layout->run_count;
+    if (runs > UINT32_MAX || op->bytes > UINT32_MAX)
+        return UINT32_MAX;
+    /* A check and a command for each run and for a last part of one, with padding. */
+    const uint64_t operands = op->kind == CH3RMA_COMPARE_AND_SWAP ? 2 * op->bytes : op->bytes;
+    return (runs + 1) * (2 * COMMAND_BYTES + sizeof(uint64_t)) + operands;
+}

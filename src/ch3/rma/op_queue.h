@@ -1,0 +1,38 @@
+/* Operations that wait for their target's post or lock. They still point at the caller's buffers,
+ * which MPI keeps out of use until the operations complete. */
+#ifndef CH3RMA_RMA_OP_QUEUE_H
+#define CH3RMA_RMA_OP_QUEUE_H
+
+#include "ch3/rma/op.h"
+
+struct ch3rma_queued_op {
+    struct ch3rma_queued_op *next;
+    struct ch3rma_operation op;
+};
+
+/* False if the queue is full or memory is short: then the caller must wait for the target. */
+bool ch3rma_op_enqueue(struct ch3rma_window *window, struct ch3rma_operation *op);
+
+/* The one after `entry`, or the oldest after NULL; NULL at the end. */
+static inline const struct ch3rma_queued_op *
+ch3rma_queued_after(const struct ch3rma_target *target, const struct ch3rma_queued_op *entry)
+{
+    if (entry == target->queue)
+        return NULL;
+    return entry == NULL ? target->queue->next : entry->next;
+}
+
+/* Forgets the oldest few, which have been applied. */
+void ch3rma_op_queue_skip(struct ch3rma_window *window, int rank, int count);
+
+/* Starts what is queued for the target, in order, and then opens it. An error among them becomes
+ * the window's fault, so that it costs the others nothing. */
+void ch3rma_op_queue_drain(struct ch3rma_window *window, int rank);
+
+/* Their requests fail with the status and this thread's explanation. */
+void ch3rma_op_queue_fail(struct ch3rma_window *window, int rank, ch3rma_status status);
+
+/* For a window that the program left in an open epoch. */
+void ch3rma_op_queues_drop(struct ch3rma_window *window);
+
+#endif

@@ -1,0 +1,76 @@
+#include "ch3/rma/progress.h"
+
+#include "agent/agent.h"
+#include "ch3/rma/request.h"
+#include "ch3/rma/sync_lock.h"
+#include "util/clock.h"
+#include "util/pace.h"
+
+enum { POLL_CREDIT = 2048, CROWDED_POLL_CREDIT = 128, POLL_ROUNDS_PER_YIELD = 4 };
+
+/* In turns of the host's progress loop. */
+enum {
+    TURNS_PER_CLOCK = 8,
+    TURNS_PER_YIELD = 1024,
+    CROWDED_TURNS_PER_YIELD = 32,
+    /* After this many without one-sided traffic, only every few turns look for any, so that idle
+     * windows cost two-sided messages next to nothing. */
+    TURNS_UNTIL_IDLE = 4096,
+    IDLE_TURNS_PER_POLL = 16,
+};
+
+void ch3rma_progress_in_wait(enum ch3rma_wait_scope scope, enum ch3rma_effort effort)
+{
+    struct ch3rma_context *context = &ch3rma_context;
+    if (!ch3rma_wants_progress) {
+        ch3rma_relax();
+    } else {
+        if (effort != CH3RMA_EFFORT_SPIN || context->network_established) {
+            ch3rma_ep_table_progress(&context->endpoints, effort != CH3RMA_EFFORT_SPIN);
+            (void)ch3rma_agent_poll_network();
+        }
+        (void)ch3rma_agent_poll_rings(false);
+    }
+    if (effort != CH3RMA_EFFORT_HOST)
+        return;
+    if (scope == CH3RMA_WAIT_IN_SYNC)
+        ch3rma_pending_locks_advance();
+    (void)ch3rma_requests_advance();
+    ch3rma_host_poll();
+}
+
+void ch3rma_poll_round(struct ch3rma_window *window)
+{
+    __atomic_store_n(&window->poll_credit, ch3rma_crowded() ? CROWDED_POLL_CREDIT : POLL_CREDIT,
+                     __ATOMIC_RELAXED);
+    ch3rma_progress_in_wait(CH3RMA_WAIT_IN_SYNC, CH3RMA_EFFORT_HOST);
+    if (ch3rma_crowded() || ++ch3rma_context.poll_rounds % POLL_ROUNDS_PER_YIELD == 0)
+        ch3rma_yield();
+}
+
+CH3RMA_OUT_OF_LINE bool take_turn(struct ch3rma_context *context, unsigned turn)
+{
+    const bool expects_replies = context->requests != NULL;
+    ch3rma_ep_table_progress(&context->endpoints, turn % TURNS_PER_CLOCK == 0);
+    ch3rma_pending_locks_advance();
+    if (ch3rma_requests_advance())
+        return true;
+    if (ch3rma_agent_poll_rings(!expects_replies) | ch3rma_agent_poll_network())
+        context->idle_turns = 0;
+    else if (context->idle_turns < TURNS_UNTIL_IDLE)
+        context->idle_turns++;
+    /* The host yields only in its blocking loop, which it leaves out for our sake. */
+    if (turn % CROWDED_TURNS_PER_YIELD == 0 && (turn % TURNS_PER_YIELD == 0 || ch3rma_crowded()))
+        ch3rma_yield();
+    return false;
+}
+
+bool ch3rma_progress(void)
+{
+    struct ch3rma_context *context = &ch3rma_context;
+    const unsigned turn = ++context->host_turns;
+    if (context->idle_turns == TURNS_UNTIL_IDLE && turn % IDLE_TURNS_PER_POLL != 0 &&
+        context->endpoints.active == NULL && context->requests == NULL)
+        return false;
+    return take_turn(context, turn);
+}

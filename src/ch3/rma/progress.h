@@ -1,0 +1,30 @@
+/* What keeps everything moving: in the engine's waits, in the host's, and in a program's own loops.
+ */
+#ifndef CH3RMA_RMA_PROGRESS_H
+#define CH3RMA_RMA_PROGRESS_H
+
+#include "ch3/rma/window.h"
+
+ch3rma_progress_hook ch3rma_progress_in_wait;
+
+/* A program that polls with flush, unlock, sync, test or requests is waiting too. Each such call
+ * spends some of its window's credit. When that is gone, the call makes one round of a wait. */
+enum { CH3RMA_FAST_POLL = 1, CH3RMA_SLOW_POLL = 4 };
+
+void ch3rma_poll_round(struct ch3rma_window *window);
+
+/* Needs no lock. False if a round is due. */
+CH3RMA_INLINE bool ch3rma_spend_poll_credit(struct ch3rma_window *window, int cost)
+{
+    const int credit = __atomic_load_n(&window->poll_credit, __ATOMIC_RELAXED) - cost;
+    __atomic_store_n(&window->poll_credit, credit, __ATOMIC_RELAXED);
+    return CH3RMA_LIKELY(credit > 0);
+}
+
+static inline void ch3rma_count_poll(struct ch3rma_window *window)
+{
+    if (!ch3rma_spend_poll_credit(window, CH3RMA_SLOW_POLL))
+        ch3rma_poll_round(window);
+}
+
+#endif

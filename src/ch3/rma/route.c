@@ -1,0 +1,150 @@
+#include "ch3/rma/route.h"
+
+#include "ch3/rma/op_transport.h"
+#include "ch3/rma/request.h"
+#include "ch3/rma/sync.h"
+#include "ep/cma.h"
+#include "util/clock.h"
+
+enum transport { BY_CMA, BY_AM, BY_RDMA };
+
+enum {
+    /* RDMA takes a work request for each block. Blocks that are smaller on average go packed. */
+    SHORTEST_RDMA_BLOCKS = 2048,
+    /* Shorter transfers to a dynamic window are not worth the round trip for a key. */
+    SHORTEST_DYNAMIC_RDMA = 64 << 10,
+    SHORTEST_CMA = 128 << 10,
+    /* From this size, an operation starts at once instead of waiting for others in its batch. */
+    SHORTEST_PUSHED = 1024,
+    /* A trial makes two copies each way, and times the second, whose caches have settled. */
+    TRIAL_COPIES = 4,
+    EARLY_TRIAL_EVERY = 16,
+    TRIAL_EVERY = 128,
+};
+
+struct choice {
+    enum transport transport;
+    uint32_t key; /* for RDMA */
+    double *cost; /* or NULL; where a trial's time for each byte goes */
+};
+
+/* At most this many. */
+static uint64_t blocks_of(const struct ch3rma_buffer *buffer)
+{
+    return buffer->layout == NULL || buffer->layout->dense ? 1
+                                                           : buffer->count * buffer->layout->blocks;
+}
+
+static ch3rma_status choose_for_remote(struct ch3rma_window *window,
+                                       const struct ch3rma_operation *op, struct choice *choice)
+{
+    const uint64_t blocks = blocks_of(ch3rma_origin_of(op)) + blocks_of(&op->target) - 1;
+    if (blocks > 1 && op->bytes / blocks < SHORTEST_RDMA_BLOCKS)
+        return CH3RMA_OK;
+    bool has_key = window->rows[op->rank].pinned;
+    choice->key = window->rows[op->rank].key;
+    const ch3rma_status status = window->exposure.dynamic && op->bytes >= SHORTEST_DYNAMIC_RDMA
+                                     ? ch3rma_find_region_key(window, op, &choice->key, &has_key)
+                                     : CH3RMA_OK;
+    if (has_key)
+        choice->transport = BY_RDMA;
+    return status;
+}
+
+/* Both cores work on a long copy either way: in turn through the ring, or each on a half with CMA.
+ * The ring wins where the cores share a cache and loses severalfold where they do not, so each
+ * endpoint times both now and then. */
+static void choose_for_neighbour(struct ch3rma_window *window, const struct ch3rma_operation *op,
+                                 struct choice *choice)
+{
+    struct ch3rma_ep *ep = ch3rma_ep_of(window, op->rank);
+    if (op->bytes < SHORTEST_CMA || !ch3rma_is_contiguous(op) || !ch3rma_ep_has_cma(ep) ||
+        (window->exposure.dynamic &&
+         !ch3rma_region_list_covers(&window->targets[op->rank].control->regions,
+                                    (uintptr_t)op->target.base, op->bytes)))
+        return;
+    struct ch3rma_copy_costs *costs = op->kind == CH3RMA_PUT ? &ep->put_costs : &ep->get_costs;
+    const uint64_t number = costs->copies++;
+    const uint64_t phase =
+        number % (number < UINT64_C(2) * EARLY_TRIAL_EVERY ? EARLY_TRIAL_EVERY : TRIAL_EVERY);
+    if (phase < TRIAL_COPIES) {
+        choice->transport = phase < TRIAL_COPIES / 2 ? BY_CMA : BY_AM;
+        choice->cost = &costs->nanoseconds_per_byte[choice->transport];
+    } else if (costs->nanoseconds_per_byte[BY_CMA] <= costs->nanoseconds_per_byte[BY_AM]) {
+        choice->transport = BY_CMA;
+    }
+}
+
+/* Accumulates always go to the agent, which keeps them in order. So does what only the target can
+ * check, and what a memory checker must see. */
+static ch3rma_status choose(struct ch3rma_window *window, const struct ch3rma_operation *op,
+                            struct choice *choice)
+{
+    *choice = (struct choice){.transport = BY_AM};
+    if (ch3rma_is_atomic(op) || op->past_end || ch3rma_context.memcheck)
+        return CH3RMA_OK;
+    if (window->targets[op->rank].locality == CH3RMA_TARGET_REMOTE)
+        return choose_for_remote(window, op, choice);
+    choose_for_neighbour(window, op, choice);
+    return CH3RMA_OK;
+}
+
+static ch3rma_status run(struct ch3rma_window *window, const struct ch3rma_operation *op,
+                         struct choice choice)
+{
+    if (choice.transport == BY_RDMA)
+        return ch3rma_op_by_rdma(window, op, choice.key);
+    bool done = false;
+    const ch3rma_status status =
+        choice.transport == BY_CMA ? ch3rma_op_by_cma(window, op, &done) : CH3RMA_OK;
+    return status != CH3RMA_OK || done ? status : ch3rma_op_by_am(window, op);
+}
+
+CH3RMA_OUT_OF_LINE ch3rma_status run_trial(struct ch3rma_window *window,
+                                           const struct ch3rma_operation *op, struct choice choice)
+{
+    const uint64_t began = ch3rma_now();
+    ch3rma_status status = run(window, op, choice);
+    if (status == CH3RMA_OK)
+        status = ch3rma_await_replies(window, op->rank);
+    *choice.cost = (double)(ch3rma_now() - began) / (double)op->bytes;
+    return status;
+}
+
+static ch3rma_status send_on(struct ch3rma_ep *ep, struct ch3rma_window *window,
+                             const struct ch3rma_operation *op)
+{
+    struct choice choice;
+    ch3rma_status status = choose(window, op, &choice);
+    if (status == CH3RMA_OK)
+        status = choice.cost == NULL ? run(window, op, choice) : run_trial(window, op, choice);
+    if (status != CH3RMA_OK)
+        return status;
+    ch3rma_note_unflushed(window, op->rank, ep);
+    if (choice.transport == BY_RDMA)
+        ch3rma_count_route(window, CH3RMA_ROUTE_RDMA, 1);
+    else
+        ch3rma_count_route(window, ep->remote ? CH3RMA_ROUTE_REMOTE_AGENT : CH3RMA_ROUTE_PRIVATE,
+                           1);
+    if (op->bytes >= SHORTEST_PUSHED)
+        status = ch3rma_ep_push(ep);
+    if (status == CH3RMA_OK && op->pending != NULL)
+        status = ch3rma_ep_mark(ep, CH3RMA_LEVEL_LOCAL, &op->pending->ticket);
+    return status;
+}
+
+ch3rma_status ch3rma_route(struct ch3rma_window *window, const struct ch3rma_operation *op)
+{
+    if (!ch3rma_has_endpoint(&window->targets[op->rank])) {
+        const ch3rma_status status = ch3rma_op_by_loads_and_stores(window, op);
+        ch3rma_count_route(window, CH3RMA_ROUTE_MAPPED, status == CH3RMA_OK);
+        return status;
+    }
+    struct ch3rma_ep *ep = ch3rma_ep_of(window, op->rank);
+    ch3rma_status status = ch3rma_ep_lock(ep);
+    if (status != CH3RMA_OK)
+        return status;
+    status = send_on(ep, window, op);
+    ch3rma_ep_unlock(ep);
+    return status;
+}

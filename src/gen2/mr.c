@@ -1,0 +1,63 @@
+#include "gen2/mr.h"
+
+#include "gen2/device.h"
+#include "util/numa.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+static int reg_mr(void *start, size_t bytes, enum ch3rma_access access,
+                  struct ch3rma_registration *made)
+{
+    /* With IBV_ACCESS_RELAXED_ORDERING a flag could land before its data, so it is never set. */
+    static const unsigned rights[] = {
+        [CH3RMA_ACCESS_SOURCE] = 0,
+        [CH3RMA_ACCESS_LOCAL] = IBV_ACCESS_LOCAL_WRITE,
+        [CH3RMA_ACCESS_REMOTE] =
+            IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
+    };
+    errno = 0;
+    struct ibv_mr *mr = ibv_reg_mr(ch3rma_device.pd, start, bytes, rights[access]);
+    if (mr == NULL)
+        return errno != 0 ? errno : ENOMEM;
+    *made =
+        (struct ch3rma_registration){.handle = mr, .local_key = mr->lkey, .remote_key = mr->rkey};
+    return 0;
+}
+
+static int dereg_mr(const struct ch3rma_registration *registration)
+{
+    return ibv_dereg_mr(registration->handle);
+}
+
+ch3rma_status ch3rma_mr_open_cache(void)
+{
+    return ch3rma_dreg_open(&(struct ch3rma_registrar){.pin = reg_mr, .unpin = dereg_mr});
+}
+
+ch3rma_status ch3rma_mr_alloc(struct ch3rma_mr *mr, size_t bytes, enum ch3rma_access access)
+{
+    char *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "cannot map %zu bytes of network buffers (%s)", bytes,
+                           strerror(errno));
+    *mr = (struct ch3rma_mr){.start = start, .bytes = bytes};
+    ch3rma_numa_place(start, bytes);
+    (void)madvise(start, bytes, MADV_DONTFORK); /* only spares a fork from copying them */
+    const ch3rma_status status = ch3rma_dreg_pin_exact(start, bytes, access, &mr->pin);
+    if (status != CH3RMA_OK)
+        return CH3RMA_FAIL(status, "no network buffers: %s", ch3rma_explanation());
+    mr->lkey = ch3rma_pin_local_key(mr->pin);
+    mr->rkey = ch3rma_pin_remote_key(mr->pin);
+    return CH3RMA_OK;
+}
+
+void ch3rma_mr_free(struct ch3rma_mr *mr)
+{
+    if (mr->pin != NULL)
+        ch3rma_dreg_release(mr->pin);
+    if (mr->start != NULL)
+        ch3rma_device_check_release("its buffers", munmap(mr->start, mr->bytes));
+    *mr = (struct ch3rma_mr){0};
+}

@@ -1,0 +1,21 @@
+/* Memory regions (MRs): the verbs calls behind dreg, and the MRs of gen2's own buffers. */
+#ifndef CH3RMA_GEN2_MR_H
+#define CH3RMA_GEN2_MR_H
+
+#include "dreg/dreg.h"
+
+/* Opens dreg on the open device. */
+ch3rma_status ch3rma_mr_open_cache(void);
+
+struct ch3rma_mr {
+    char *start;
+    size_t bytes;
+    struct ch3rma_pin *pin;
+    uint32_t lkey, rkey;
+};
+
+/* Zeroed, registered memory on this rank's NUMA node. Free it even if this fails. */
+ch3rma_status ch3rma_mr_alloc(struct ch3rma_mr *mr, size_t bytes, enum ch3rma_access access);
+void ch3rma_mr_free(struct ch3rma_mr *mr);
+
+#endif

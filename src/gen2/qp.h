@@ -1,0 +1,156 @@
+/* RC queue pairs (QPs) and their send completion queues (CQs).
+ *
+ * The origin side and the target side each have one sender: a QP for each connection, and what
+ * those QPs share. Nothing here waits or locks; what guards a side guards its sender. The last work
+ * request of each doorbell is signalled, and no other, so every post is followed by a completion.
+ */
+#ifndef CH3RMA_GEN2_QP_H
+#define CH3RMA_GEN2_QP_H
+
+#include "gen2/bounce.h"
+#include "gen2/device.h"
+#include "gen2/wire.h"
+
+enum { CH3RMA_BATCH_LENGTH = 32 };
+
+/* An overrun would destroy the CQ, so it has an entry for every send slot of its QPs. */
+struct ch3rma_cq {
+    struct ch3rma_cq *next;
+    struct ibv_cq *ibv;
+    uint32_t capacity, qp_count;
+    uint32_t busy_qps;       /* that await a completion */
+    struct ch3rma_qp *qps[]; /* NULL where vacant */
+};
+
+/* A QP's work requests have sequence numbers from 1. */
+struct ch3rma_qp {
+    struct ch3rma_sender *sender;
+    struct ch3rma_cq *cq;
+    struct ibv_qp *ibv; /* may be NULL after a failure */
+    uint32_t index;     /* in cq->qps */
+    uint32_t max_message;
+    uint64_t added, posted, completed; /* the latest work request to have got that far */
+    uint64_t last_read;                /* the latest READ that later work may have to wait for */
+    struct ch3rma_bounce *oldest_bounce, *newest_bounce;
+    size_t bounce_bytes;
+    const char *failure; /* NULL while it works */
+};
+
+/* Work requests of one QP that await their doorbell. Work for another QP posts them first. */
+struct ch3rma_batch {
+    struct ch3rma_qp *qp;
+    uint32_t length;
+    bool may_coalesce; /* the last is an inline WRITE of plain data */
+    struct ibv_send_wr wrs[CH3RMA_BATCH_LENGTH];
+    struct ibv_sge sges[CH3RMA_BATCH_LENGTH];
+    char inline_data[CH3RMA_BATCH_LENGTH][CH3RMA_DEVICE_MAX_INLINE];
+};
+
+/* One thread at a time writes them, and any may read. */
+struct ch3rma_sender_counts {
+    _Atomic uint64_t connections, work_requests, doorbells;
+    _Atomic uint64_t inline_bytes, bounced_bytes, zero_copy_bytes;
+};
+
+struct ch3rma_sender {
+    struct ch3rma_bounce_pool pool;
+    struct ibv_comp_channel *channel; /* NULL if nobody sleeps on its completions */
+    struct ch3rma_cq *cqs;
+    uint32_t busy_qps;
+    struct ch3rma_batch batch;
+    struct ch3rma_sender_counts counts;
+};
+
+static inline void ch3rma_sender_count(_Atomic uint64_t *count, uint64_t more)
+{
+    atomic_store_explicit(count, atomic_load_explicit(count, memory_order_relaxed) + more,
+                          memory_order_relaxed);
+}
+
+/* ---- Creating, connecting and destroying: qp.c ---- */
+
+/* Fills a zeroed QP. A target's receives from `srq` into `recv_cq`; an origin's has neither. */
+ch3rma_status ch3rma_qp_create(struct ch3rma_qp *qp, struct ch3rma_sender *sender,
+                               struct ibv_srq *srq, struct ibv_cq *recv_cq);
+
+/* Its place in the CQ is reused, so before the close it must not have had any work. */
+void ch3rma_qp_destroy(struct ch3rma_qp *qp);
+
+struct ch3rma_qp_info ch3rma_qp_describe(const struct ch3rma_qp *qp,
+                                         const struct ch3rma_mr *reply_mr);
+
+/* Takes it to RTS, within the limits of both ends. */
+ch3rma_status ch3rma_qp_connect(struct ch3rma_qp *qp, const struct ch3rma_cm_message *peer);
+
+/* The ACK timeout, as verbs encodes it, at which all retries fit in that time. */
+uint8_t ch3rma_qp_ack_timeout(uint64_t timeout_nanoseconds);
+
+/* Destroys the QPs, CQs and pool, and frees each ch3rma_qp, which must come from malloc. */
+void ch3rma_sender_close(struct ch3rma_sender *sender);
+
+/* ---- Posting: post.c ---- */
+
+enum ch3rma_wr_order {
+    CH3RMA_ORDER_DATA,   /* may overtake a READ, and may be coalesced with an adjacent WRITE */
+    CH3RMA_ORDER_FENCED, /* stands alone, behind all earlier work */
+    CH3RMA_ORDER_PROBE,  /* a READ whose value is unused, so that no fence waits for it */
+};
+
+struct ch3rma_wr {
+    enum ibv_wr_opcode opcode;
+    enum ch3rma_wr_order order;
+    const void *local;
+    uint32_t lkey; /* not needed for what fits inline */
+    uint32_t bytes;
+    struct ch3rma_remote_address remote;
+    struct ch3rma_bounce *bounce; /* goes back to the pool on completion */
+};
+
+/* A WRITE or SEND may execute before an earlier READ has fetched its data, unless it is fenced. */
+static inline bool ch3rma_qp_needs_fence(const struct ch3rma_qp *qp, enum ch3rma_wr_order order)
+{
+    return order == CH3RMA_ORDER_FENCED && qp->last_read > qp->completed;
+}
+
+static inline bool ch3rma_qp_can_post(const struct ch3rma_qp *qp, enum ch3rma_wr_order order)
+{
+    return qp->failure == NULL && qp->added - qp->completed < ch3rma_device.sq_depth &&
+           !(ch3rma_qp_needs_fence(qp, order) && ch3rma_device.fences_stall);
+}
+
+/* Adds a work request to the batch: the one way to post. Only if ch3rma_qp_can_post. */
+void ch3rma_qp_post(struct ch3rma_qp *qp, const struct ch3rma_wr *wr);
+
+/* NULL if the pool has none, or if this QP has its share already. */
+struct ch3rma_bounce *ch3rma_qp_get_bounce(struct ch3rma_qp *qp, size_t bytes);
+
+/* Each moves as many of the bytes as one work request can, inline or through a bounce buffer, and
+ * returns how many: 0 if there is no room now. */
+size_t ch3rma_qp_write_copy(struct ch3rma_qp *qp, struct ch3rma_remote_address to, const void *from,
+                            size_t bytes, enum ch3rma_wr_order order);
+size_t ch3rma_qp_read_copy(struct ch3rma_qp *qp, void *to, struct ch3rma_remote_address from,
+                           size_t bytes);
+
+void ch3rma_sender_ring_doorbell(struct ch3rma_sender *sender);
+
+/* ---- Completions and failure: cq.c ---- */
+
+static inline uint64_t ch3rma_qp_wr_id(const struct ch3rma_qp *qp, uint64_t sequence)
+{
+    return (uint64_t)qp->index << 32 | (uint32_t)sequence;
+}
+
+/* A CQ with room for one more QP, created if need be. NULL comes with `status`. */
+struct ch3rma_cq *ch3rma_cq_with_room(struct ch3rma_sender *sender, ch3rma_status *status);
+
+/* True if there were any completions. */
+bool ch3rma_sender_poll(struct ch3rma_sender *sender);
+
+/* Makes the next completion an event on the sender's channel; false if it cannot. */
+bool ch3rma_sender_arm(struct ch3rma_sender *sender);
+
+/* Stops the QP for good, and frees its bounce buffers. The first reason, a constant, stays. */
+void ch3rma_qp_fail(struct ch3rma_qp *qp, const char *reason);
+void ch3rma_sender_fail(struct ch3rma_sender *sender, const char *reason);
+
+#endif

@@ -1,0 +1,37 @@
+#include "mpi/memory.h"
+
+#include "mpi/entry.h"
+
+#include <stdlib.h>
+
+CH3RMA_REPLACES(Alloc_mem);
+
+/* malloc comes first, because posix_memalign is slower, and in glibc cannot reuse the block that
+ * the program has just freed. */
+void *ch3rma_allocate(size_t bytes, size_t alignment)
+{
+    alignment =
+        ch3rma_max(alignment, bytes >= CH3RMA_CACHE_LINE ? CH3RMA_CACHE_LINE : sizeof(void *));
+    void *memory = malloc(ch3rma_max(bytes, 1));
+    if (((uintptr_t)memory & (alignment - 1)) == 0)
+        return memory;
+    free(memory);
+    return posix_memalign(&memory, alignment, ch3rma_max(bytes, 1)) == 0 ? memory : NULL;
+}
+
+CH3RMA_ENTRY int MPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *base)
+{
+    void *memory = size >= 0 && info == MPI_INFO_NULL && base != NULL
+                       ? ch3rma_allocate((size_t)size, 0)
+                       : NULL;
+    if (CH3RMA_UNLIKELY(memory == NULL))
+        return CH3RMA_HOST_CALL(Alloc_mem)(size, info, base);
+    *(void **)base = memory;
+    return MPI_SUCCESS;
+}
+
+CH3RMA_ENTRY int MPI_Free_mem(void *base)
+{
+    free(base);
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,70 @@
+/* The part of a communication call's body that is not inlined. */
+#include "mpi/operation.h"
+
+static ch3rma_status describe(const struct ch3rma_side *side, struct ch3rma_buffer *buffer)
+{
+    if (side->count < 0)
+        return CH3RMA_FAIL(CH3RMA_ERR_COUNT, "count %lld is negative", (long long)side->count);
+    buffer->count = (uint64_t)side->count;
+    const ch3rma_status status = ch3rma_host_layout(side->type, &buffer->layout);
+    /* MPICH 5 accepts any handle beside a count of 0. */
+    if (status == CH3RMA_ERR_TYPE && side->count == 0)
+        return ch3rma_host_layout(MPI_BYTE, &buffer->layout);
+    return status;
+}
+
+static ch3rma_status issue(struct ch3rma_window *window, const struct ch3rma_call *call)
+{
+    if (call->rank == MPI_PROC_NULL)
+        return CH3RMA_OK;
+    if (!ch3rma_is_op(call->op))
+        return CH3RMA_FAIL(CH3RMA_ERR_OP, "%#x is not a predefined operation", (unsigned)call->op);
+    struct ch3rma_operation op = ch3rma_operation_of(*call);
+    ch3rma_status status = CH3RMA_OK;
+    if (!ch3rma_call_is_contiguous(*call)) {
+        status = describe(&call->target, &op.target);
+        if (status == CH3RMA_OK && ch3rma_call_has_source(*call))
+            status = describe(&call->source, &op.source);
+        if (status == CH3RMA_OK && ch3rma_call_has_result(*call))
+            status = describe(&call->result, &op.result);
+    }
+    return status != CH3RMA_OK ? status : ch3rma_issue_locked(window, &op);
+}
+
+/* A request that the engine made before it failed has the same error, and nobody will wait for it.
+ */
+static ch3rma_status withdraw_request_after(ch3rma_status status, MPI_Request *request)
+{
+    if (status == CH3RMA_OK || request == NULL)
+        return status;
+    if (*request != ch3rma_handles.done_request)
+        ch3rma_host_request_free(*request);
+    *request = MPI_REQUEST_NULL;
+    return status;
+}
+
+ch3rma_status ch3rma_call_locked(struct ch3rma_window *window, const struct ch3rma_call *call)
+{
+    if (call->has_request)
+        *call->request = ch3rma_handles.done_request;
+    return withdraw_request_after(issue(window, call), call->request);
+}
+
+int ch3rma_call_with_layouts(MPI_Win win, const struct ch3rma_call *call, const char *name)
+{
+    ch3rma_enter();
+    struct ch3rma_window *window =
+        ch3rma_is_published(win) ? ch3rma_published_window(win) : ch3rma_host_find_window(win);
+    return ch3rma_entry_result(ch3rma_leave(ch3rma_call_locked(window, call)), win, name);
+}
+
+int ch3rma_call_go_on(MPI_Win win, struct ch3rma_operation *op, enum ch3rma_issue_state state,
+                      const char *name)
+{
+    struct ch3rma_window *window = ch3rma_published_window(win);
+    ch3rma_enter();
+    const ch3rma_status status = state == CH3RMA_ISSUE_READY ? ch3rma_start_locked(window, op)
+                                                             : ch3rma_issue_locked(window, op);
+    return ch3rma_entry_result(ch3rma_leave(withdraw_request_after(status, op->request)), win,
+                               name);
+}
