@@ -2,6 +2,8 @@
  * bench/scale runs it and draws the conclusions. */
 #include "nic_counts.h"
 
+#include "ch3/rma/window.h"
+
 #include <dirent.h>
 #include <malloc.h>
 #include <string.h>
@@ -137,6 +139,8 @@ int main(int argc, char **argv)
     if (node_ranks == 1)
         count_traffic(first, halo);
     count_memory(node_ranks);
+    report("flag_bytes", (double)(ch3rma_control_bytes(size) - ch3rma_control_bytes(size - 1)));
+    report("row_bytes", sizeof(struct ch3rma_window_row));
     MPI_Win_free(&first);
     MPI_Finalize();
     return 0;

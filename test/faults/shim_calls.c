@@ -17,6 +17,7 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -59,6 +60,10 @@ FALLIBLE(int, ppoll, -1, ENOMEM,
          (files, count, wait, mask))
 FALLIBLE(int, eventfd_read, -1, EINTR, (int file, eventfd_t *value), (file, value))
 FALLIBLE(int, madvise, -1, ENOMEM, (void *start, size_t bytes, int advice), (start, bytes, advice))
+FALLIBLE(int, mprotect, -1, ENOMEM, (void *start, size_t bytes, int protection),
+         (start, bytes, protection))
+FALLIBLE(ssize_t, getrandom, -1, ENOSYS, (void *to, size_t bytes, unsigned flags),
+         (to, bytes, flags))
 FALLIBLE(long, mbind, -1, EPERM,
          (void *start, unsigned long bytes, int mode, const unsigned long *nodes,
           unsigned long most, unsigned flags),

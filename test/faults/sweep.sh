@@ -19,6 +19,14 @@ ends_well() {
     fi
 }
 
+# as_expected LOG OUTCOME: test/faults/expected allows all that the injected fault led to.
+as_expected() {
+    local fault
+    fault=$(sed -n 's/.*injected: \([[:alnum:]_]*\).*/\1/p;T;q' "$1")
+    ! { sed -n "s/^failed: /$fault /p" "$1"; [[ $2 != fallback ]] || echo "$fault fallback"; } | sort -u | tee -a /tmp/triples |
+        grep -vxEf <(grep -v '^#' "$ROOT/test/faults/expected" | tr -s ' ') | sed 's/^/unexpected: /' | grep .
+}
+
 # Prints a log's first lines, with the engine's addresses as places in the source.
 explain() {
     local line
@@ -44,6 +52,7 @@ sweep() {
     for ((n = 1; n < 100000; n += 1 + n * growth / 100)); do
         log=$WORK/$route.${FAULT_RANK:-}${STRICT_NIC_RANK:-}.$variable.$prefix$n.out
         outcome=$(export "$variable=$prefix$n" && ends_well "$log" "$route") || outcome=broken
+        as_expected "$log" "$outcome" || outcome=broken
         if [[ $outcome == broken ]]; then
             echo "$variable=$prefix$n on $route: see $log"
             explain "$log"

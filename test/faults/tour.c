@@ -28,15 +28,28 @@ static MPI_Datatype every_other;
 #define TRY(call) succeeded(#call, call)
 #define SYNCHRONISE(call) (TRY(call) ? (void)0 : abandon())
 
+static const char *class_name(int found)
+{
+    switch (found) {
+    case MPI_ERR_NO_MEM:
+        return "NO_MEM";
+    case MPI_ERR_OTHER:
+        return "OTHER";
+    case MPI_ERR_RMA_ATTACH:
+        return "RMA_ATTACH";
+    default:
+        return "UNEXPECTED";
+    }
+}
+
+/* test/faults/expected says which calls may fail, and how. */
 static bool succeeded(const char *call, int code)
 {
     if (code == MPI_SUCCESS)
         return true;
-    int found = class_of(code);
+    dprintf(STDERR_FILENO, "failed: %.*s %s\n", (int)strcspn(call, "("), call,
+            class_name(class_of(code)));
     print_error(call, code);
-    CHECK(found == MPI_ERR_NO_MEM || found == MPI_ERR_OTHER || found == MPI_ERR_RMA_ATTACH ||
-              found == MPI_ERR_RMA_SHARED,
-          "wrong: the error's class is %d", found);
     failed_lately = true;
     return false;
 }
@@ -199,7 +212,7 @@ static void visit(int flavor)
     struct window window = {.flavor = (enum flavor)flavor};
     void *memory = private_memory(window.flavor, sizeof source);
     if (memory == NULL)
-        give_up("wrong: MPI_Alloc_mem did not fall back to the host's memory");
+        give_up("wrong: MPI_Alloc_mem did not try again after a failure");
     if (create(&window, memory))
         use(&window);
     if (flavor == CREATE_OVER_ALLOC_MEM)

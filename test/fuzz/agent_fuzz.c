@@ -1,11 +1,12 @@
-/* The input is a frame for the agent, after two bytes that give the room for its reply. Whatever
- * it holds, the agent stays inside the frame, the reply and the exposed memory, which lies at a
+/* The input is an AM for the agent, after two bytes that give the room for its reply. Whatever
+ * it holds, the agent stays inside the AM, the reply and the exposed memory, which lies at a
  * fixed address between poisoned gaps so that the fuzzer can learn it.
  *
- * sources: src/agent src/shm src/layout src/util src/winlist src/dreg src/gen2
- * runs: 300000 */
+ * sources: src/agent src/shm src/layout src/util src/winlist src/dreg src/gen2 src/config
+ * src/report runs: 300000 */
 #include "agent/apply.h"
-#include "agent/exposure.h"
+#include "config/settings.h"
+#include "winlist/regions.h"
 
 #include <sanitizer/asan_interface.h>
 #include <stdlib.h>
@@ -29,20 +30,20 @@ static void require(bool holds)
 
 static void expose(struct ch3rma_exposure *exposure, bool dynamic)
 {
-    const size_t bytes = sizeof *exposure->control + ch3rma_flag_count(RANKS) * sizeof(uint64_t);
+    const size_t bytes = ch3rma_control_bytes(RANKS);
     void *control = NULL;
     require(posix_memalign(&control, CH3RMA_CACHE_LINE, bytes) == 0);
     *exposure = (struct ch3rma_exposure){.ranks = RANKS,
                                          .dynamic = dynamic,
-                                         .memory = {.start = BASE + PART_OFFSETS[0], .size = PART},
+                                         .start = BASE + PART_OFFSETS[0],
+                                         .size = PART,
                                          .control = memset(control, 0, bytes),
                                          .node_locks = &exposure->own_lock,
                                          .node_ranks = 1};
     exposure->own_lock = &exposure->control->lock;
-    require(ch3rma_winlist_add(exposure, &exposure->holdings) == CH3RMA_OK);
-    require(ch3rma_exposure_add(exposure) == CH3RMA_OK);
+    require(ch3rma_winlist_add(exposure) == CH3RMA_OK);
     for (int k = 1; dynamic && k < PARTS; k++)
-        require(ch3rma_exposure_attach(exposure, BASE + PART_OFFSETS[k], PART) == CH3RMA_OK);
+        require(ch3rma_regions_attach(exposure, BASE + PART_OFFSETS[k], PART) == CH3RMA_OK);
 }
 
 static void set_up(void)
@@ -53,11 +54,12 @@ static void set_up(void)
     ASAN_POISON_MEMORY_REGION(memory, BYTES);
     for (int k = 0; k < PARTS; k++)
         ASAN_UNPOISON_MEMORY_REGION(memory + PART_OFFSETS[k], PART);
+    ch3rma_settings.checks = CH3RMA_CHECKS_STRICT;
     expose(&exposures[0], false);
     expose(&exposures[1], true);
 }
 
-/* A frame for one window must leave the other's memory alone. */
+/* An AM for one window must leave the other's memory alone. */
 static void require_untouched(int first_part, int end_part)
 {
     for (int k = first_part; k < end_part; k++)
@@ -76,28 +78,28 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     memcpy(&reply_bytes, data, sizeof reply_bytes);
     data += sizeof reply_bytes;
     size -= sizeof reply_bytes;
-    const struct ch3rma_am frame = {.commands = malloc(size),
-                                       .command_bytes = (uint32_t)size,
-                                       .reply = malloc(reply_bytes + 1U),
-                                       .reply_bytes = reply_bytes,
-                                       .memo = &memo};
-    require(frame.commands != NULL && frame.reply != NULL);
-    ASAN_POISON_MEMORY_REGION(frame.reply + reply_bytes, 1);
-    memcpy(frame.commands, data, size);
+    const struct ch3rma_am am = {.commands = malloc(size),
+                                 .command_bytes = (uint32_t)size,
+                                 .reply = malloc(reply_bytes + 1U),
+                                 .reply_bytes = reply_bytes,
+                                 .memo = &memo};
+    require(am.commands != NULL && am.reply != NULL);
+    ASAN_POISON_MEMORY_REGION(am.reply + reply_bytes, 1);
+    memcpy(am.commands, data, size);
     for (int k = 0; k < PARTS; k++)
         memset(ch3rma_pointer(BASE + PART_OFFSETS[k]), UNTOUCHED, PART);
 
-    require(ch3rma_apply(&frame) != CH3RMA_AM_PENDING);
+    require(ch3rma_apply(&am, false) != CH3RMA_AM_PENDING);
 
     if (data[0] == exposures[0].number)
         require_untouched(1, PARTS);
     else
         require_untouched(0, 1);
     for (int k = 0; k < WINDOWS; k++) {
-        require(exposures[k].control->guard == 0 && exposures[k].own_lock->claim == 0);
+        require(exposures[k].control->acc_lock.holder == 0 && exposures[k].own_lock->claim == 0);
         exposures[k].own_lock->state = 0;
     }
-    free(frame.commands);
-    free(frame.reply);
+    free(am.commands);
+    free(am.reply);
     return 0;
 }

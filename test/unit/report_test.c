@@ -1,8 +1,8 @@
 /* The report, over a stand-in host in which one process plays each rank in turn, rank 0 last. */
+#include "config/settings.h"
 #include "report/report.h"
 #include "util/clock.h"
 #include "util/format.h"
-#include "config/settings.h"
 
 #include "run_cases.h"
 
@@ -134,7 +134,7 @@ static const struct {
     struct ch3rma_dreg_counts dreg;
     const char *advice;
 } situations[] = {
-    {.tally.routed[CH3RMA_ROUTE_PRIVATE] = 1000, .advice = "MPI_Alloc_mem"},
+    {.tally.routed[CH3RMA_ROUTE_PRIVATE] = 1000, .advice = "MPI_Win_allocate"},
     {.tally.routed[CH3RMA_ROUTE_PRIVATE] = 999},
     {.tally.unpinned_bytes = 1 << 30,
      .dreg.refusals = 1,

@@ -46,6 +46,8 @@ static const struct example valid[] = {
     {"CH3RMA_CMA=disabled", "no"},
     {"CH3RMA_USERFAULTFD=N", "no"},
     {"CH3RMA_TRANSPORT=Verbs", "verbs"},
+    {"CH3RMA_CHECKS= LOOSE", "loose"},
+    {"CH3RMA_CHECKS=", "auto"},
     {"CH3RMA_PIN_LIMIT=512M", "512MiB"},
     {"CH3RMA_PIN_LIMIT= 2 GiB ", "2GiB"},
     {"CH3RMA_PIN_LIMIT=1.5gb", "1536MiB"},
@@ -80,6 +82,8 @@ static const struct example invalid[] = {
     {"CH3RMA_ENABLE=flase", "false"},
     {"CH3RMA_REQUIRE=yse", "yes"},
     {"CH3RMA_TRANSPORT=verb", "verbs"},
+    {"CH3RMA_CHECKS=lose", "loose"},
+    {"CH3RMA_CHECKS=stirct", "strict"},
     {"CH3RMA_PIN_LIMIT=512MBB", "512MiB"},
     {"CH3RMA_PIN_LIMIT=unlimted", "unlimited"},
     {"CH3RMA_PIN_LIMIT=99999999999999999999999999T", "4194304TiB"},
@@ -145,12 +149,14 @@ END_TEST
 
 START_TEST(every_setting_reaches_its_field)
 {
-    char *environment[] = {
-        "CH3RMA_ENABLE=0",        "CH3RMA_REQUIRE=1",       "CH3RMA_TRANSPORT=verbs",
-        "CH3RMA_CMA=0",           "CH3RMA_USERFAULTFD=0",   "CH3RMA_PIN_LIMIT=3k",
-        "CH3RMA_DEVICE=rxe0:2",   "CH3RMA_GID_INDEX=3",     "CH3RMA_SERVICE_LEVEL=4",
-        "CH3RMA_PARTITION_KEY=5", "CH3RMA_TRAFFIC_CLASS=6", "CH3RMA_TIMEOUT=7",
-        "CH3RMA_STALL_SECONDS=8", "CH3RMA_REPORT=r.json",   NULL};
+    char *environment[] = {"CH3RMA_ENABLE=0",        "CH3RMA_REQUIRE=1",
+                           "CH3RMA_TRANSPORT=verbs", "CH3RMA_CMA=0",
+                           "CH3RMA_USERFAULTFD=0",   "CH3RMA_PIN_LIMIT=3k",
+                           "CH3RMA_DEVICE=rxe0:2",   "CH3RMA_GID_INDEX=3",
+                           "CH3RMA_SERVICE_LEVEL=4", "CH3RMA_PARTITION_KEY=5",
+                           "CH3RMA_TRAFFIC_CLASS=6", "CH3RMA_TIMEOUT=7",
+                           "CH3RMA_STALL_SECONDS=8", "CH3RMA_REPORT=r.json",
+                           "CH3RMA_CHECKS=loose",    NULL};
     ck_assert_int_eq(COUNT(environment) - 1, CH3RMA_SETTING_COUNT);
     ch3rma_settings_parse(environment, &parsed, record, NULL);
     ck_assert(!parsed.enable && parsed.require && !parsed.cma && !parsed.userfaultfd);
@@ -158,6 +164,7 @@ START_TEST(every_setting_reaches_its_field)
     ck_assert(strcmp(parsed.device, "rxe0") == 0 && parsed.port == 2 && parsed.gid_index == 3);
     ck_assert(parsed.service_level == 4 && parsed.partition_key == 5 && parsed.traffic_class == 6);
     ck_assert(parsed.timeout == 7 * CH3RMA_SECOND && parsed.stall_after == 8 * CH3RMA_SECOND);
+    ck_assert(parsed.checks == CH3RMA_CHECKS_LOOSE);
     ck_assert(parsed.report == CH3RMA_REPORT_JSON && strcmp(parsed.report_file, "r.json") == 0);
 }
 END_TEST
@@ -173,8 +180,10 @@ START_TEST(loading_happens_once_and_repeats_its_verdict)
         ck_assert_ptr_nonnull(strstr(ch3rma_explanation(), "CH3RMA_REQUIRE=\"maybe\""));
         ck_assert_int_eq(clearenv(), 0);
     }
-    const char *names[] = {"CH3RMA_ENABLE", "CH3RMA_REQUIRE", "CH3RMA_TRANSPORT", "CH3RMA_REPORT"};
-    const int values[] = {true, false, CH3RMA_TRANSPORT_AUTO, CH3RMA_REPORT_JSON};
+    const char *names[] = {"CH3RMA_ENABLE", "CH3RMA_REQUIRE", "CH3RMA_TRANSPORT", "CH3RMA_REPORT",
+                           "CH3RMA_CHECKS"};
+    const int values[] = {true, false, CH3RMA_TRANSPORT_AUTO, CH3RMA_REPORT_JSON,
+                          CH3RMA_CHECKS_AUTO};
     for (int i = 0; i < CH3RMA_SHARED_SETTINGS; i++) {
         ck_assert_str_eq(ch3rma_shared_setting_name(i), names[i]);
         ck_assert_int_eq(ch3rma_shared_setting_value(i), values[i]);

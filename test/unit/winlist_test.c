@@ -1,171 +1,238 @@
-/* Each window's registrations and memory go with that window and no other. */
-#include "pinning/replacements.h"
+/* Each window's registrations and memory go with that window and no other, and a dynamic window
+ * exposes exactly what is attached. */
 #include "registrar.h"
 #include "run_cases.h"
-#include "winlist/winlist.h"
+#include "seeded.h"
+#include "winlist/regions.h"
 
-enum { LIMIT_PAGES = 4096, WINDOWS = 3, MANY = 1000, THREADS = 4, PART = 100 };
+enum { LIMIT_PAGES = 4096, WINDOWS = 3, RANKS = 2, PART = 100, SLOTS = 40, STEPS = 3000 };
 
 struct window {
-    struct ch3rma_winlist_entry *entry;
-    char base[PART], control[PART], regions[2][PART];
-    uint32_t keys[4];
-    int releases;
+    struct ch3rma_exposure exposure;
+    char memory[2 * PART];
+    uint32_t keys[2];
 };
+
+static struct ch3rma_heap heap;
+static struct window *departing;
+static int released_blocks;
+
+static int live_keys(const struct window *window)
+{
+    return is_live(window->keys[0]) + is_live(window->keys[1]);
+}
+
+static void before_a_block_goes(const void *start, size_t bytes)
+{
+    EXPECT(start != NULL && bytes == PART && live_keys(departing) == 0);
+    released_blocks++;
+}
 
 static void open_cache(void)
 {
     open_dreg(LIMIT_PAGES);
+    heap.invalidate = before_a_block_goes;
 }
 
-static uint32_t pin(struct window *window, enum ch3rma_pin_role role, char *start)
+static void create(struct window *window, bool dynamic)
 {
-    uint32_t key = 0;
-    EXPECT(ch3rma_winlist_pin(window->entry, role, start, PART, &key) == CH3RMA_OK);
-    const struct record *record = &device.records[key];
-    EXPECT(record->start == start && record->bytes == PART);
-    EXPECT(record->access == CH3RMA_ACCESS_REMOTE);
-    return key;
-}
-
-static int live_keys(const struct window *window)
-{
-    int count = 0;
-    for (int i = 0; i < 4; i++)
-        count += is_live(window->keys[i]);
-    return count;
-}
-
-static void release_first(void *memory)
-{
-    struct window *window = memory;
-    EXPECT(live_keys(window) == 0 && window->releases++ == 0);
-}
-
-static void release_second(void *memory)
-{
-    struct window *window = memory;
-    EXPECT(window->releases++ == 1);
-}
-
-static void create(struct window *window)
-{
-    *window = (struct window){0};
-    EXPECT(ch3rma_winlist_add(window, &window->entry) == CH3RMA_OK);
-    EXPECT(ch3rma_winlist_hold(window->entry, window, release_second) == CH3RMA_OK);
-    window->keys[0] = pin(window, CH3RMA_PIN_BASE, window->base);
-    window->keys[1] = pin(window, CH3RMA_PIN_CONTROL, window->control);
-    window->keys[2] = pin(window, CH3RMA_PIN_REGION, window->regions[0]);
-    window->keys[3] = pin(window, CH3RMA_PIN_REGION, window->regions[1]);
-    EXPECT(ch3rma_winlist_hold(window->entry, window, release_first) == CH3RMA_OK);
+    const size_t bytes = ch3rma_round_up(ch3rma_control_bytes(RANKS), CH3RMA_CACHE_LINE);
+    struct ch3rma_control *control = aligned_alloc(CH3RMA_CACHE_LINE, bytes);
+    EXPECT(control != NULL);
+    *window = (struct window){.exposure = {.ranks = RANKS,
+                                           .dynamic = dynamic,
+                                           .control = memset(control, 0, bytes),
+                                           .start = (uintptr_t)window->memory,
+                                           .size = dynamic ? 0 : PART}};
+    EXPECT(ch3rma_winlist_add(&window->exposure) == CH3RMA_OK);
+    EXPECT(ch3rma_winlist_pin_memory(&window->exposure, &window->keys[0]) == CH3RMA_OK);
+    EXPECT(ch3rma_winlist_pin_flags(&window->exposure, &window->keys[1]) == CH3RMA_OK);
 }
 
 static void destroy(struct window *window)
 {
-    EXPECT(window->releases == 0);
-    ch3rma_winlist_remove(window->entry);
-    EXPECT(window->releases == 2);
+    departing = window;
+    ch3rma_winlist_remove(&window->exposure, &heap);
+    free(window->exposure.control);
 }
 
-static void sweep(void)
+static void attach(struct window *window, uint64_t start, uint64_t size)
 {
-    struct window *window = NULL;
-    while ((window = ch3rma_winlist_next(NULL)))
-        destroy(window);
-    ck_assert_uint_eq(device.live, 0);
+    EXPECT(ch3rma_regions_attach(&window->exposure, start, size) == CH3RMA_OK);
+}
+
+static void detach(struct window *window, uint64_t start)
+{
+    EXPECT(ch3rma_regions_detach(&window->exposure, start) == CH3RMA_OK);
+}
+
+static bool covers(const struct window *window, uint64_t address, uint64_t length)
+{
+    return ch3rma_exposure_covers(&window->exposure, address, length,
+                                  (struct ch3rma_stride){.count = 1});
+}
+
+/* As an origin gets it. */
+static uint32_t key_at(struct window *window, uint64_t address)
+{
+    if (ch3rma_regions_key(&window->exposure, address).ask_again)
+        ch3rma_regions_pin_requested();
+    return ch3rma_regions_key(&window->exposure, address).key;
 }
 
 START_TEST(removing_one_window_leaves_the_others)
 {
     struct window windows[WINDOWS];
     for (int i = 0; i < WINDOWS; i++)
-        create(&windows[i]);
+        create(&windows[i], false);
     destroy(&windows[_i]);
-    const struct window *listed = ch3rma_winlist_next(NULL);
+    const struct ch3rma_exposure *listed = ch3rma_winlist_next(NULL);
     for (int i = 0; i < WINDOWS; i++) {
-        ck_assert_int_eq(live_keys(&windows[i]), i == _i ? 0 : 4);
+        const struct ch3rma_exposure *exposure = i == _i ? NULL : &windows[i].exposure;
+        ck_assert_int_eq(live_keys(&windows[i]), i == _i ? 0 : 2);
+        ck_assert_ptr_eq(ch3rma_winlist_find(windows[i].exposure.number), exposure);
         if (i == _i)
             continue;
-        ck_assert_ptr_eq(listed, &windows[i]);
-        listed = ch3rma_winlist_next(windows[i].entry);
+        ck_assert_ptr_eq(listed, exposure);
+        listed = ch3rma_winlist_next(listed);
+        destroy(&windows[i]);
     }
     ck_assert_ptr_null(listed);
-    sweep();
+    ck_assert_uint_eq(device.live, 0);
+}
+END_TEST
+
+START_TEST(keys_are_exact_and_go_before_the_memory)
+{
+    struct window window;
+    struct ch3rma_block block;
+    create(&window, false);
+    const struct record *record = &device.records[window.keys[0]];
+    ck_assert(record->start == window.memory && record->bytes == PART);
+    ck_assert_int_eq(ch3rma_block_allocate(&heap, PART, 0, CH3RMA_SHARE_AS_FILE, &block),
+                     CH3RMA_OK);
+    ck_assert_int_eq(ch3rma_winlist_hold(&window.exposure, &heap, block), CH3RMA_OK);
+    destroy(&window);
+    ck_assert_int_eq(released_blocks, 1);
 }
 END_TEST
 
 START_TEST(windows_over_the_same_bytes_have_their_own_keys)
 {
     struct window windows[2];
-    create(&windows[0]);
-    create(&windows[1]);
-    const uint32_t key = pin(&windows[1], CH3RMA_PIN_REGION, windows[0].regions[0]);
-    destroy(&windows[0]);
-    ck_assert(is_live(key));
-    sweep();
-}
-END_TEST
-
-START_TEST(a_region_has_one_key_until_it_is_unpinned)
-{
-    struct window window;
-    uint32_t key = 1;
-    create(&window);
-    ck_assert_uint_eq(pin(&window, CH3RMA_PIN_REGION, window.regions[0]), window.keys[2]);
-    ck_assert_int_eq(
-        ch3rma_winlist_pin(window.entry, CH3RMA_PIN_REGION, window.regions[0], PART + 1, &key),
-        CH3RMA_ERR_ATTACH);
-    ch3rma_winlist_unpin_region(window.entry, window.base);
-    ch3rma_winlist_unpin_region(window.entry, window.regions[0] + 1);
-    ck_assert_int_eq(live_keys(&window), 4);
-    ch3rma_winlist_unpin_region(window.entry, window.regions[0]);
-    ck_assert(!is_live(window.keys[2]) && live_keys(&window) == 3);
-    ck_assert(is_live(pin(&window, CH3RMA_PIN_REGION, window.regions[0])));
-
-    ck_assert_int_eq(ch3rma_winlist_pin(window.entry, CH3RMA_PIN_REGION, NULL, 0, &key), CH3RMA_OK);
-    ck_assert(key == 0 && device.live == 4);
-    sweep();
-}
-END_TEST
-
-START_TEST(a_refused_pin_leaves_the_window_whole)
-{
-    struct window window;
-    uint32_t key = 0;
-    create(&window);
-    device.capacity = device.live_bytes;
-    ck_assert_int_eq(ch3rma_winlist_pin(window.entry, CH3RMA_PIN_REGION, window.base, PART, &key),
-                     CH3RMA_ERR_NO_MEM);
-    ck_assert(device.live == 4 && live_keys(&window) == 4);
-    device.capacity = 0;
-    ck_assert(is_live(pin(&window, CH3RMA_PIN_REGION, window.base)));
-    sweep();
-}
-END_TEST
-
-static void *create_and_destroy_many(void *kept)
-{
-    for (int i = 0; i < MANY; i++) {
-        struct window window;
-        create(&window);
-        if (i % 20 == 0)
-            create((struct window *)kept + i / 20);
-        EXPECT(live_keys(&window) == 4);
-        destroy(&window);
+    const uint64_t start = (uintptr_t)windows[0].memory;
+    uint32_t keys[2];
+    for (int i = 0; i < 2; i++) {
+        create(&windows[i], true);
+        attach(&windows[i], start, PART);
+        keys[i] = key_at(&windows[i], start);
     }
-    return NULL;
+    destroy(&windows[0]);
+    ck_assert(!is_live(keys[0]) && is_live(keys[1]));
+    destroy(&windows[1]);
+}
+END_TEST
+
+START_TEST(a_region_has_one_key_until_it_is_attached_again_or_detached)
+{
+    struct window window;
+    const uint64_t start = (uintptr_t)window.memory;
+    create(&window, true);
+    attach(&window, start, PART);
+    const uint32_t first = key_at(&window, start);
+    ck_assert(is_live(first) && device.records[first].bytes == PART);
+    ck_assert_uint_eq(key_at(&window, start + PART - 1), first);
+    ck_assert_uint_eq(key_at(&window, start + PART), 0);
+    ck_assert_int_eq(ch3rma_regions_detach(&window.exposure, start + 1), CH3RMA_ERR_ATTACH);
+    ck_assert_int_eq(ch3rma_regions_check_attach(&window.exposure, start, 1), CH3RMA_ERR_ATTACH);
+    ck_assert(is_live(first));
+
+    attach(&window, start, PART);
+    const uint32_t second = key_at(&window, start);
+    ck_assert(!is_live(first) && is_live(second));
+    detach(&window, start);
+    ck_assert(covers(&window, start, PART));
+    detach(&window, start);
+    ck_assert(!covers(&window, start, 1) && !is_live(second));
+    ck_assert_uint_eq(window.exposure.control->flags[CH3RMA_DETACH_FLAG], 2);
+    destroy(&window);
+}
+END_TEST
+
+START_TEST(an_empty_region_exposes_nothing_and_takes_nothing_away)
+{
+    struct window window;
+    const uint64_t start = (uintptr_t)window.memory;
+    create(&window, true);
+    attach(&window, start, 0);
+    ck_assert(!covers(&window, start, 1));
+    attach(&window, start, PART);
+    attach(&window, start + 1, 0);
+    detach(&window, start + 1);
+    detach(&window, start);
+    ck_assert(covers(&window, start, PART));
+    detach(&window, start);
+    ck_assert(!covers(&window, start, 1));
+    destroy(&window);
+}
+END_TEST
+
+START_TEST(a_refused_registration_leaves_the_region_exposed)
+{
+    struct window window;
+    const uint64_t start = (uintptr_t)window.memory;
+    create(&window, true);
+    attach(&window, start, PART);
+    device.capacity = device.live_bytes;
+    ck_assert_uint_eq(key_at(&window, start), 0);
+    ck_assert(covers(&window, start, PART) && is_live(window.keys[1]));
+    destroy(&window);
+}
+END_TEST
+
+static void expect_unlocked(void)
+{
+    EXPECT(ch3rma_winlist_trylock());
+    ch3rma_winlist_unlock();
 }
 
-START_TEST(threads_share_the_list)
+START_TEST(the_agent_can_serve_while_the_device_registers)
 {
-    static struct window kept[THREADS][MANY / 20];
-    pthread_t threads[THREADS];
-    for (int i = 0; i < THREADS; i++)
-        MUST(pthread_create(&threads[i], NULL, create_and_destroy_many, kept[i]) == 0);
-    for (int i = 0; i < THREADS; i++)
-        MUST(pthread_join(threads[i], NULL) == 0);
-    ck_assert_uint_eq(device.live, 4 * sizeof kept / sizeof kept[0][0]);
-    sweep();
+    struct window window;
+    const uint64_t start = (uintptr_t)window.memory;
+    device.on_entry = expect_unlocked;
+    create(&window, true);
+    attach(&window, start, PART);
+    ck_assert(is_live(key_at(&window, start)));
+    detach(&window, start);
+    destroy(&window);
+    ck_assert_uint_eq(device.made, 2);
+}
+END_TEST
+
+/* Slot k holds k + 1 bytes, so its number is also its rank by size. */
+START_TEST(neighbours_see_the_largest_regions)
+{
+    struct window window;
+    struct seeded random = {(uint64_t)_i};
+    bool attached[SLOTS] = {false};
+    create(&window, true);
+    for (int step = 0; step < STEPS; step++) {
+        const uint64_t slot = seeded_next(&random) % SLOTS;
+        attached[slot] = !attached[slot];
+        if (attached[slot])
+            attach(&window, (slot + 1) * PART, slot + 1);
+        else
+            detach(&window, (slot + 1) * PART);
+        int larger = 0;
+        for (uint64_t k = SLOTS; k-- > 0; larger += attached[k]) {
+            const uint64_t start = (k + 1) * PART;
+            EXPECT(covers(&window, start, k + 1) == attached[k] && !covers(&window, start, k + 2));
+            EXPECT(ch3rma_region_list_covers(&window.exposure.control->regions, start, k + 1) ==
+                   (attached[k] && larger < CH3RMA_LISTED_REGIONS));
+        }
+    }
+    destroy(&window);
 }
 END_TEST
 
@@ -174,9 +241,14 @@ int main(void)
     TCase *cases = tcase_create("winlist");
     tcase_add_checked_fixture(cases, open_cache, close_dreg);
     tcase_add_loop_test(cases, removing_one_window_leaves_the_others, 0, WINDOWS);
+    tcase_add_test(cases, keys_are_exact_and_go_before_the_memory);
+    tcase_add_test(cases, an_empty_region_exposes_nothing_and_takes_nothing_away);
+    tcase_add_loop_test(cases, neighbours_see_the_largest_regions, 0, 3);
+#ifndef __SANITIZE_ADDRESS__ /* under a memory checker, regions get no keys */
     tcase_add_test(cases, windows_over_the_same_bytes_have_their_own_keys);
-    tcase_add_test(cases, a_region_has_one_key_until_it_is_unpinned);
-    tcase_add_test(cases, a_refused_pin_leaves_the_window_whole);
-    tcase_add_test(cases, threads_share_the_list);
+    tcase_add_test(cases, a_region_has_one_key_until_it_is_attached_again_or_detached);
+    tcase_add_test(cases, a_refused_registration_leaves_the_region_exposed);
+    tcase_add_test(cases, the_agent_can_serve_while_the_device_registers);
+#endif
     return run_cases("winlist", cases);
 }

@@ -21,9 +21,11 @@ static void for_each_layout(const struct ch3rma_operation *op,
 
 bool ch3rma_op_enqueue(struct ch3rma_window *window, struct ch3rma_operation *op)
 {
-    struct ch3rma_target *target = &window->targets[op->rank];
-    struct ch3rma_queued_op *entry =
-        window->queued_ops < MOST_QUEUED_OPS ? malloc(sizeof *entry) : NULL;
+    if (window->queues == NULL)
+        window->queues = calloc((size_t)window->comm->size, sizeof(void *));
+    struct ch3rma_queued_op *entry = window->queues != NULL && window->queued_ops < MOST_QUEUED_OPS
+                                         ? malloc(sizeof *entry)
+                                         : NULL;
     if (entry == NULL ||
         (op->request != NULL && ch3rma_request_prepare(window, op, true) != CH3RMA_OK)) {
         free(entry);
@@ -31,23 +33,24 @@ bool ch3rma_op_enqueue(struct ch3rma_window *window, struct ch3rma_operation *op
     }
     entry->op = *op;
     for_each_layout(op, ch3rma_layout_hold);
-    entry->next = target->queue == NULL ? entry : target->queue->next;
-    if (target->queue != NULL)
-        target->queue->next = entry;
-    target->queue = entry;
+    struct ch3rma_queued_op *newest = window->queues[op->rank];
+    entry->next = newest == NULL ? entry : newest->next;
+    if (newest != NULL)
+        newest->next = entry;
+    window->queues[op->rank] = entry;
     window->queued_ops++;
     return true;
 }
 
 static struct ch3rma_queued_op *dequeue(struct ch3rma_window *window, int rank)
 {
-    struct ch3rma_queued_op *newest = window->targets[rank].queue;
+    struct ch3rma_queued_op *newest = ch3rma_newest_queued(window, rank);
     if (newest == NULL)
         return NULL;
     struct ch3rma_queued_op *oldest = newest->next;
     newest->next = oldest->next;
     if (oldest == newest)
-        window->targets[rank].queue = NULL;
+        window->queues[rank] = NULL;
     window->queued_ops--;
     return oldest;
 }

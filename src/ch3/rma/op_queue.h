@@ -13,13 +13,22 @@ struct ch3rma_queued_op {
 /* False if the queue is full or memory is short: then the caller must wait for the target. */
 bool ch3rma_op_enqueue(struct ch3rma_window *window, struct ch3rma_operation *op);
 
+/* NULL if nothing is queued for the rank. */
+static inline struct ch3rma_queued_op *ch3rma_newest_queued(const struct ch3rma_window *window,
+                                                            int rank)
+{
+    return window->queued_ops == 0 ? NULL : window->queues[rank];
+}
+
 /* The one after `entry`, or the oldest after NULL; NULL at the end. */
 static inline const struct ch3rma_queued_op *
-ch3rma_queued_after(const struct ch3rma_target *target, const struct ch3rma_queued_op *entry)
+ch3rma_queued_after(const struct ch3rma_window *window, int rank,
+                    const struct ch3rma_queued_op *entry)
 {
-    if (entry == target->queue)
+    const struct ch3rma_queued_op *newest = ch3rma_newest_queued(window, rank);
+    if (entry == newest)
         return NULL;
-    return entry == NULL ? target->queue->next : entry->next;
+    return entry == NULL ? newest->next : entry->next;
 }
 
 /* Forgets the oldest few, which have been applied. */

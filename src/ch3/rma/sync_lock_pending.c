@@ -86,9 +86,9 @@ static ch3rma_status bundle_operations(void *context)
 {
     struct ch3rma_pending_lock *lock = context;
     struct ch3rma_window *window = lock->request.window;
-    const struct ch3rma_target *target = &window->targets[lock->request.rank];
-    const struct ch3rma_queued_op *entry = ch3rma_queued_after(target, NULL);
-    for (uint64_t bytes = 0; entry != NULL; entry = ch3rma_queued_after(target, entry)) {
+    const int rank = lock->request.rank;
+    const struct ch3rma_queued_op *entry = ch3rma_queued_after(window, rank, NULL);
+    for (uint64_t bytes = 0; entry != NULL; entry = ch3rma_queued_after(window, rank, entry)) {
         bytes += ch3rma_op_am_bytes(&entry->op);
         if (bytes > BUNDLE_BYTES || entry->op.pending != NULL)
             return CH3RMA_OK;
@@ -99,7 +99,7 @@ static ch3rma_status bundle_operations(void *context)
     }
     lock->bundled_unlock = lock->closing;
     const struct ch3rma_command unlock = {.kind = CH3RMA_COMMAND_UNLOCK,
-                                          .flags = ch3rma_lock_flags(target)};
+                                          .flags = ch3rma_lock_flags(&window->targets[rank])};
     return lock->closing ? ch3rma_send_command(window, lock->request.rank, unlock, NULL)
                          : CH3RMA_OK;
 }
@@ -241,13 +241,14 @@ ch3rma_status ch3rma_locks_obtain(struct ch3rma_window *window)
     ch3rma_status status = CH3RMA_OK;
     for (struct ch3rma_pending_lock *lock = ch3rma_context.pending_locks;
          lock != NULL && status == CH3RMA_OK;) {
-        const struct ch3rma_target *target = &lock->request.window->targets[lock->request.rank];
+        const int rank = lock->request.rank;
         if (lock->request.window != window ||
-            !(is_mine(lock) || target->queue != NULL || target->draining)) {
+            !(is_mine(lock) || ch3rma_newest_queued(window, rank) != NULL ||
+              window->targets[rank].draining)) {
             lock = lock->next;
             continue;
         }
-        status = ch3rma_lock_obtain(window, lock->request.rank);
+        status = ch3rma_lock_obtain(window, rank);
         lock = ch3rma_context.pending_locks;
     }
     return status;

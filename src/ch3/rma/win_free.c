@@ -35,6 +35,7 @@ void ch3rma_window_destroy(struct ch3rma_window *window, bool keep_memory)
     free(window->exposure_group.ranks);
     free(window->exposure.node_locks);
     free(window->keys);
+    free(window->queues);
     free(window->tally);
     free(window->targets);
     free(window);

@@ -48,8 +48,9 @@ struct ch3rma_target {
     uint32_t number;        /* its own for the window */
     uint32_t last_issued;   /* the low half of its endpoint's count, at our last operation */
     int32_t next_unflushed; /* a rank plus 1, or CH3RMA_LIST_END; 0 if it is not on that list */
-    struct ch3rma_queued_op *queue; /* the newest of a circular list, or NULL */
 };
+
+_Static_assert(sizeof(struct ch3rma_target) <= 48, "a window has one for each rank of the job");
 
 enum { CH3RMA_LIST_END = -1 };
 
@@ -102,6 +103,8 @@ struct ch3rma_window {
     bool all_unchecked;
     int flushers; /* threads that are walking the list of unflushed targets */
     int queued_ops;
+    struct ch3rma_queued_op *
+        *queues; /* by rank, the newest of a circular list; NULL until needed */
 
     bool exposing;
     int completions_seen;  /* how far MPI_Win_test got through the group */
