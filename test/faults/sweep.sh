@@ -22,9 +22,9 @@ ends_well() {
 # as_expected LOG OUTCOME: test/faults/expected allows all that the injected fault led to.
 as_expected() {
     local fault
-    fault=$(sed -n 's/.*injected: \([[:alnum:]_]*\).*/\1/p;T;q' "$1")
-    ! { sed -n "s/^failed: /$fault /p" "$1"; [[ $2 != fallback ]] || echo "$fault fallback"; } | sort -u | tee -a /tmp/triples |
-        grep -vxEf <(grep -v '^#' "$ROOT/test/faults/expected" | tr -s ' ') | sed 's/^/unexpected: /' | grep .
+    fault=$(sed -n 's/the link/the_link/; s/.*injected: \([[:alnum:]_]*\).*/\1/p;T;q' "$1")
+    ! { sed -n "s/^failed: /$fault /p" "$1"; [[ $2 != fallback ]] || echo "$fault fallback"; } | sort -u |
+        grep -vxEf <(grep '^[^#]' "$ROOT/test/faults/expected") | sed 's/^/unexpected: /' | grep .
 }
 
 # Prints a log's first lines, with the engine's addresses as places in the source.
