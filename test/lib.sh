@@ -101,22 +101,28 @@ check() {
 #   nic     the strict NIC, every other rank remote
 #   mixed   the strict NIC, two ranks a node
 #   rxe     in the guest: ranks dealt in turn to its two nodes
+#   stock   one node, with the engine turned off
+# With PLAIN=1 the job runs as a user's does, without the two shims.
 launch() {
-    local route=$1 ranks=$2 settings=() hosts=()
+    local route=$1 ranks=$2 settings=() hosts=() shims=()
     shift 2
     case $route in
     shm) ;;
     nic) settings=(CH3RMA_TRANSPORT=verbs) ;;
     mixed) settings=("MPIR_CVAR_NUM_CLIQUES=$(((ranks + 1) / 2))" MPIR_CVAR_CLIQUES_BY_BLOCK=1) ;;
     rxe) hosts=(-hosts "node0,node1" -bind-to none) ;;
+    stock) settings=(CH3RMA_ENABLE=0 CH3RMA_REQUIRE=0 CASE_TRANSPORT=none) ;;
     *) die "no route called $route" ;;
     esac
     if [[ $route == nic || $route == mixed ]]; then
         [[ -e $NIC_DIR/libibverbs.so.1 ]] || die "the strict NIC is not built; call need_nic"
         settings+=("LD_LIBRARY_PATH=$NIC_DIR:$LD_LIBRARY_PATH")
     fi
-    env "${settings[@]}" LD_PRELOAD="$ONE_SESSION" "$MPI_PREFIX/bin/${LAUNCHER:-mpiexec}" \
-        -genv LD_PRELOAD "${LD_PRELOAD:+$LD_PRELOAD:}$GIVE_WAY" "${hosts[@]}" -n "$ranks" "$@"
+    if ((!${PLAIN:-0})); then
+        settings+=("LD_PRELOAD=$ONE_SESSION")
+        shims=(-genv LD_PRELOAD "${LD_PRELOAD:+$LD_PRELOAD:}$GIVE_WAY")
+    fi
+    env "${settings[@]}" "$MPI_PREFIX/bin/${LAUNCHER:-mpiexec}" "${shims[@]}" "${hosts[@]}" -n "$ranks" "$@"
 }
 
 # check_mpi NAME ROUTE RANKS PROGRAM ARGUMENT...: passes if the job ends well with " No Errors".

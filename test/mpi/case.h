@@ -13,6 +13,7 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -97,6 +98,62 @@ static inline int end(void)
     return total != 0;
 }
 
+/* Collective, in place of end. */
+static inline _Noreturn void skip(const char *why)
+{
+    enum { SKIPPED = 77 };
+    MPI_Finalize();
+    if (me == 0)
+        puts(why);
+    exit(SKIPPED);
+}
+
+static const char *volatile overdue_fault;
+
+static inline void report_overdue(int signal_number)
+{
+    (void)signal_number;
+    /* NOLINTBEGIN(bugprone-signal-handler): strlen and write are safe in a handler */
+    const char *parts[] = {stage, ": ", overdue_fault, "\n"};
+    for (int i = 0; i < LENGTH(parts); i++)
+        if (write(STDERR_FILENO, parts[i], strlen(parts[i])) < 0)
+            break;
+    /* NOLINTEND(bugprone-signal-handler) */
+    _exit(2);
+}
+
+/* Until end_patience, a hang ends the job and is reported as this fault. */
+static inline void begin_patience(const char *fault)
+{
+    overdue_fault = fault;
+    (void)signal(SIGALRM, report_overdue);
+    alarm(PATIENCE_SECONDS);
+}
+
+static inline void end_patience(void)
+{
+    alarm(0);
+}
+
+static inline int class_of(int code)
+{
+    int found;
+    MPI_Error_class(code, &found);
+    return found;
+}
+
+static inline bool variable_is(const char *name, const char *value)
+{
+    const char *found = getenv(name);
+    return found && !strcmp(found, value);
+}
+
+/* For leaving out what stock CH3 gets wrong or never promised. */
+static inline bool on_stock(void)
+{
+    return variable_is("CASE_TRANSPORT", "none");
+}
+
 /* The value is "none" if the window has no such key. */
 static inline void read_hint(MPI_Win win, const char *key, char *value, int bytes)
 {
@@ -178,10 +235,10 @@ static inline struct window window_open(enum flavor flavor, size_t bytes)
     return window_on(WORLD, flavor, bytes);
 }
 
-/* Collective over all ranks. */
-static inline void window_close(struct window *window)
+/* Collective. */
+static inline void window_close_on(MPI_Comm comm, struct window *window)
 {
-    MPI_Barrier(WORLD);
+    MPI_Barrier(comm);
     if (window->flavor == DYNAMIC && window->memory)
         MPI_Win_detach(window->win, window->memory);
     CHECK(MPI_Win_free(&window->win) == MPI_SUCCESS, "the window cannot be freed");
@@ -189,6 +246,12 @@ static inline void window_close(struct window *window)
         MPI_Free_mem(window->memory);
     if (window->flavor == CREATE || window->flavor == DYNAMIC)
         free(window->memory);
+}
+
+/* Collective over all ranks. */
+static inline void window_close(struct window *window)
+{
+    window_close_on(WORLD, window);
 }
 
 /* Collective, inside lock_all: everyone's operations and stores become visible. */
@@ -217,6 +280,22 @@ static inline MPI_Group group_of(int count, const int *members)
     MPI_Group_incl(world, count, members, &group);
     MPI_Group_free(&world);
     return group;
+}
+
+/* Collective. Where each rank's memory lies, as a dynamic window wants it. */
+static inline void share_address(const void *mine, MPI_Aint everyones[MAX_RANKS])
+{
+    MPI_Aint address;
+    MPI_Get_address(mine, &address);
+    MPI_Allgather(&address, 1, MPI_AINT, everyones, 1, MPI_AINT, WORLD);
+}
+
+/* The ranks of this node. The caller frees it. */
+static inline MPI_Comm node_comm(void)
+{
+    MPI_Comm node;
+    MPI_Comm_split_type(WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    return node;
 }
 
 static inline void tell(int rank)
@@ -284,18 +363,30 @@ struct worker {
     struct window *window;
 };
 
+static inline pthread_t start_thread(void *(*work)(void *), void *argument)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, work, argument))
+        give_up("cannot start a thread");
+    return thread;
+}
+
+static inline void join_thread(pthread_t thread)
+{
+    if (pthread_join(thread, NULL))
+        give_up("cannot join a thread");
+}
+
 /* Each thread is given its struct worker. Returns when all have ended. */
 static inline void run_threads(int count, void *(*work)(void *), struct window *window)
 {
     struct worker workers[MAX_THREADS];
     for (int i = 0; i < count; i++) {
         workers[i] = (struct worker){.index = i, .window = window};
-        if (pthread_create(&workers[i].thread, NULL, work, &workers[i]))
-            give_up("cannot start a thread");
+        workers[i].thread = start_thread(work, &workers[i]);
     }
     for (int i = 0; i < count; i++)
-        if (pthread_join(workers[i].thread, NULL))
-            give_up("cannot join a thread");
+        join_thread(workers[i].thread);
 }
 
 #endif

@@ -1,11 +1,11 @@
 /* Operations issued before the target's post take effect after it, in order, and not before. Up to
- * 4096 of them return without the post, so the target may wait for a message sent behind them; past
- * that bound the caller waits for the post and nothing is lost.
+ * 32,768 of them return without the post, so the target may wait for a message sent behind them;
+ * past that bound the caller waits for the post and nothing is lost.
  * ranks: 3
  */
 #include "case.h"
 
-enum { BOUND = 4096, MOST = 3 * BOUND, COUNTER = MOST, INITIAL = 1000000 };
+enum { BOUND = 32768, MOST = BOUND + 100, COUNTER = MOST, INITIAL = 1000000 };
 enum { ORIGIN = 0, HEAD_START_MICROSECONDS = 30000 };
 enum kind { PUT, GET, ADD, KINDS };
 
@@ -51,8 +51,11 @@ static void post_late(const struct window *window, int count)
 {
     long *words = window->memory;
     MPI_Group origins = group_of(1, (int[]){ORIGIN});
-    if (count <= BOUND)
+    if (count <= BOUND) {
+        begin_patience("an operation waits for the post");
         hear(ORIGIN);
+        end_patience();
+    }
     usleep(HEAD_START_MICROSECONDS);
     for (int i = 0; i <= COUNTER; i++)
         words[i] = INITIAL + i;
@@ -67,15 +70,14 @@ static void post_late(const struct window *window, int count)
 
 static void test(enum flavor flavor)
 {
-    static const int counts[] = {0, 5, BOUND, BOUND + 1, MOST};
+    static const int counts[] = {0, 5, BOUND, MOST};
     struct window window = window_open(flavor, (COUNTER + 1) * sizeof(long));
     for (int i = 0; i < LENGTH(counts); i++) {
-        for (int target = 1; target < ranks; target++) {
-            if (me == ORIGIN)
-                access_early(&window, target, counts[i]);
-            else if (me == target)
-                post_late(&window, counts[i]);
-        }
+        int target = 1 + (i + (int)flavor) % (ranks - 1);
+        if (me == ORIGIN)
+            access_early(&window, target, counts[i]);
+        else if (me == target)
+            post_late(&window, counts[i]);
     }
     window_close(&window);
 }

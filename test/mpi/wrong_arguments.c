@@ -1,6 +1,8 @@
 /* Sizes or elements that do not match, an operation that does not fit its type, and a bad rank,
  * lock type, assertion or group are each refused with their own class, and change nothing.
  * ranks: 3
+ * setting: CH3RMA_CHECKS=strict
+ * also with: CH3RMA_CHECKS=auto
  */
 #include "wrong.h"
 
@@ -25,6 +27,17 @@ static void mismatched_sizes(const struct window *window, int rank)
     CHECK_REFUSED(MPI_Get_accumulate(source_buffer, 5, MPI_LONG, result_buffer, 3, MPI_LONG, rank,
                                      transfer.displacement, 5, MPI_LONG, MPI_SUM, window->win),
                   MPI_ERR_TYPE, "MPI_Get_accumulate|target %d|24|40", rank);
+}
+
+static void receiving_side_of_no_bytes(const struct window *window, int rank)
+{
+    for (enum call call = 0; call <= RACCUMULATE; call++) {
+        const bool reads = call == GET || call == RGET;
+        struct transfer transfer = longs(window->win, rank, at(window, rank, 0), reads ? 0 : 1);
+        transfer.target_count = reads ? 1 : 0;
+        CHECK_REFUSED(attempt(call, &transfer), MPI_ERR_TYPE, "%s|target %d", call_name(call),
+                      rank);
+    }
 }
 
 static void mismatched_elements(const struct window *window, int rank)
@@ -115,6 +128,7 @@ static void test(enum flavor flavor)
     CHECK_ACCEPTED(MPI_Win_lock_all(0, window.win));
     for (int rank = 0; rank < ranks; rank++) {
         mismatched_sizes(&window, rank);
+        receiving_side_of_no_bytes(&window, rank);
         mismatched_elements(&window, rank);
         unfit_operations(&window, rank);
     }

@@ -2,6 +2,8 @@
  * from the call or from the next flush or close, and moves nothing. Wrong attaches and detaches are
  * refused.
  * ranks: 3
+ * setting: CH3RMA_CHECKS=strict
+ * also with: CH3RMA_CHECKS=auto
  */
 #include "wrong.h"
 
@@ -139,13 +141,11 @@ int main(void)
     begin(3, MPI_THREAD_SINGLE);
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN); /* for MPI_Wait */
     struct window window = forgiving_window(DYNAMIC, 8);
-    MPI_Aint mine;
     block = zeroed(BLOCK);
     CHECK_ACCEPTED(MPI_Win_attach(window.win, block + GAP, REGION));
     CHECK_ACCEPTED(MPI_Win_attach(window.win, block + SECOND, REGION));
     attach_wrongly(window.win);
-    MPI_Get_address(block, &mine);
-    MPI_Allgather(&mine, 1, MPI_AINT, blocks, 1, MPI_AINT, WORLD);
+    share_address(block, blocks);
 
     int next = (me + 1) % ranks;
     MPI_Win_lock_all(0, window.win);

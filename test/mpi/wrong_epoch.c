@@ -1,5 +1,7 @@
 /* A call in the wrong epoch, or in none, is MPI_ERR_RMA_SYNC and changes nothing.
  * ranks: 3
+ * setting: CH3RMA_CHECKS=strict
+ * also with: CH3RMA_CHECKS=auto
  */
 #include "wrong.h"
 

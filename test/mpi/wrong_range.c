@@ -1,6 +1,8 @@
 /* A transfer that reaches outside its target's window is MPI_ERR_RMA_RANGE, and not even the part
  * that would fit is moved. The limit is the target's, whose size and unit differ from the origin's.
  * ranks: 3
+ * setting: CH3RMA_CHECKS=strict
+ * also with: CH3RMA_CHECKS=auto
  */
 #include "wrong.h"
 
@@ -60,6 +62,14 @@ static void before_the_start(MPI_Win win, int rank)
         CHECK_REFUSED(attempt(call, &transfer), MPI_ERR_DISP, "%s|-8", call_name(call));
 }
 
+/* The memory behind a created window may well be the program's, so the way out is named. */
+static void check_advice(MPI_Win win, int rank)
+{
+    struct transfer transfer = longs(win, rank, (MPI_Aint)bytes_of(rank), 1);
+    for (enum call call = 0; call < CALLS; call++)
+        CHECK_REFUSED(attempt(call, &transfer), MPI_ERR_RMA_RANGE, "CH3RMA_CHECKS=loose");
+}
+
 static void test(enum flavor flavor)
 {
     if (flavor == DYNAMIC)
@@ -69,6 +79,8 @@ static void test(enum flavor flavor)
     for (int rank = 0; rank < ranks; rank++) {
         past_the_end(window.win, rank);
         before_the_start(window.win, rank);
+        if (flavor != ALLOCATE)
+            check_advice(window.win, rank);
         with_one_word_outside(window.win, rank, (MPI_Aint)bytes_of(rank) - 8, 2);
         with_one_word_outside(window.win, rank, -8, 3);
         struct transfer last_word = longs(window.win, rank, (MPI_Aint)bytes_of(rank) - 8, 1);
