@@ -135,13 +135,6 @@ static inline void end_patience(void)
     alarm(0);
 }
 
-static inline int class_of(int code)
-{
-    int found;
-    MPI_Error_class(code, &found);
-    return found;
-}
-
 static inline bool variable_is(const char *name, const char *value)
 {
     const char *found = getenv(name);

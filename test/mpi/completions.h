@@ -64,6 +64,13 @@ static inline void call_once(enum completion completion, int count, MPI_Request 
     outcome->count = done || outcome->code != MPI_SUCCESS ? found : 0;
 }
 
+static inline int class_of(int code)
+{
+    int found;
+    MPI_Error_class(code, &found);
+    return found;
+}
+
 /* Repeats the call until every request is null, and gives each one's status and error. Without
  * statuses, a call on several requests cannot tell which has failed. No request may be persistent.
  */

@@ -33,12 +33,12 @@ static long bind_thread(int thread)
 
 static void compute(_Atomic long *words)
 {
-    volatile double sum = 0;
+    static volatile double sum;
     const time_t start = time(NULL);
     words[COMPUTING] = 1;
     while (!words[STOP] && time(NULL) - start < PATIENCE_SECONDS)
         for (int i = 1; i < STEPS_BETWEEN_LOOKS; i++)
-            sum += 1.0 / i;
+            sum = sum + 1.0 / i;
     CHECK(words[STOP], "the origin waits for this rank to stop computing");
 }
 

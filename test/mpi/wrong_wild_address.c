@@ -7,6 +7,7 @@
  * also with: CH3RMA_CHECKS=auto
  * tolerated: maybe
  */
+#include "completions.h"
 #include "wrong.h"
 
 #include <sys/mman.h>
