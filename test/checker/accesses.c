@@ -33,6 +33,10 @@ static void apply(struct transfer *transfer, char *model)
         transfer->compare = chance(60) ? transfer->wanted : draw_data(shape->element);
         if (!memcmp(anchor, transfer->compare, bytes))
             memcpy(anchor, transfer->data, bytes);
+    } else if (transfer->at_source && transfer->at_source->count < shape->count) {
+        char *updated = keep_copy(transfer->wanted, bytes);
+        combine(shape->element, transfer->op, updated, transfer->data, transfer->at_source->count);
+        scatter(shape, REPLACE, anchor, updated);
     } else if (transfer->op != NO_OP) {
         scatter(shape, transfer->op, anchor, transfer->data);
     }
@@ -42,6 +46,15 @@ static const struct shape *origin_shape(const struct transfer *transfer, bool si
 {
     const struct shape *target = transfer->at_target;
     return simple || chance(30) ? target : draw_shape(target->element, target->count);
+}
+
+/* A get-accumulate may update only the leading elements of what it fetches. */
+static const struct shape *source_shape(const struct transfer *transfer, bool simple)
+{
+    const struct shape *target = transfer->at_target;
+    if (transfer->call != GET_ACCUMULATE || target->count < 2 || !chance(15))
+        return origin_shape(transfer, simple);
+    return (simple ? plain_shape : draw_shape)(target->element, between(1, target->count - 1));
 }
 
 static enum housing draw_housing(int bytes)
@@ -72,12 +85,16 @@ static const struct claim *place(struct script *script, int actor, struct transf
         return NULL;
     transfer->anchor = claim.begin + shape->before;
     transfer->at_target = shape;
-    transfer->at_source = claim.writes ? origin_shape(transfer, simple) : NULL;
+    transfer->at_source = claim.writes ? source_shape(transfer, simple) : NULL;
     transfer->at_result = claim.fetches ? origin_shape(transfer, simple) : NULL;
     transfer->data = draw_data(element);
     transfer->housing = draw_housing(shape->span);
     transfer->by_request = script->passive && !single && chance(30);
     transfer->from_bottom = !simple && chance(8);
+    if (script->job->stock && stock_gets_wrong(script, actor, transfer)) {
+        script->claim_count--;
+        return NULL;
+    }
     apply(transfer, script->window->parts[wish.target].model);
     add_step(script, ISSUE, actor)->transfer = transfer;
     return &script->claims[script->claim_count - 1];

@@ -62,7 +62,9 @@ void add_fence_scene(struct script *script)
         int end_claim = script->claim_count;
         bool pauses = epochs > 1 && chance(25);
         script->read_only = epochs > 1 && !pauses ? draw_read_only(script) : 0;
-        add_fence(script, pauses || (epochs == 1 && chance(60)) ? MPI_MODE_NOSUCCEED : 0);
+        /* On stock CH3 a start can hang behind a fence that left an epoch open. */
+        bool ends = epochs == 1 && (chance(60) || script->job->stock);
+        add_fence(script, pauses || ends ? MPI_MODE_NOSUCCEED : 0);
         review(script, first_claim, end_claim);
         if (pauses)
             add_fence(script, MPI_MODE_NOPRECEDE);

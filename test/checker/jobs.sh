@@ -29,6 +29,7 @@ run_seeds() {
         if [[ $word == --* ]]; then options+=("$word"); else local -x "$word"; fi
     done
     [[ $route != mixed ]] || ((ranks > 2)) || ranks=3 # or it is one node again
+    [[ $route != stock ]] || options+=(--stock)
     STRICT_NIC_PROFILE=$profile STRICT_NIC_SEED=$batch CHECKER_REPLAY="ONLY=/$route/ test/suites/checker" \
         launch "$route" "$ranks" "$checker" "${options[@]}" "$2" "$3"
 }

@@ -40,7 +40,7 @@ static void add_passive_step(struct script *script, int actor, unsigned targets)
     } else if (choice < 76) {
         add_request_wait(script, actor);
     } else if (choice < 94) {
-        int target = chance(30) ? EVERY_RANK : draw_member(targets);
+        int target = chance(30) && !script->flushing_one ? EVERY_RANK : draw_member(targets);
         add_completion(script, chance(60) ? FLUSH : FLUSH_LOCAL, actor, target);
     } else if (actor < MAX_RANKS && targets & bit(actor)) {
         add_local_access(script, actor);
@@ -130,8 +130,9 @@ void add_shared_lock_scene(struct script *script)
 static void add_competing_epoch(struct script *script, int rank)
 {
     struct holds holds = {0};
+    bool one = chance(75) || script->job->stock; /* which does not take locks in order */
     holds.targets[rank] =
-        chance(75) ? bit(below(script->job->ranks)) : (unsigned)between(1, (int)all_ranks(script));
+        one ? bit(below(script->job->ranks)) : (unsigned)between(1, (int)all_ranks(script));
     for (int target = 0; target < script->job->ranks; target++) {
         if (holds.targets[rank] & bit(target)) {
             add_lock(script, rank, target, chance(70), 0);
@@ -226,7 +227,9 @@ static void add_own_epochs(struct script *script, enum action action, int actor,
 void add_threads_scene(struct script *script)
 {
     int ranks = script->job->ranks;
-    bool divided = chance(40);
+    /* On stock CH3 a flush can hang on the messages and locks that another thread starts. */
+    bool divided = chance(40) || stock_sends_messages(script);
+    script->flushing_one = divided && script->job->stock;
     unsigned first = between(1, (int)all_ranks(script) - 1);
     unsigned targets[STRANDS] = {divided ? first : all_ranks(script),
                                  all_ranks(script) & ~(divided ? first : 0)};
@@ -255,5 +258,5 @@ void add_threads_scene(struct script *script)
     script->steps.list[fork].count = script->steps.count - fork - 1;
     for (int rank = 0; !divided && rank < ranks; rank++)
         add_completion(script, UNLOCK, rank, EVERY_RANK);
-    script->passive = false;
+    script->passive = script->flushing_one = false;
 }

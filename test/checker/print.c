@@ -25,6 +25,8 @@ static void print_transfer(const struct transfer *transfer)
 {
     const struct shape *target = transfer->at_target;
     int begin = transfer->anchor - target->before;
+    if (transfer->at_source && transfer->at_source->count < target->count)
+        printf(" with only %d at the source,", transfer->at_source->count);
     printf(" %s%s %s of %d %s at rank %d, bytes %d to %d; target %s (%d x %d blocks), source %s, "
            "result %s, %s%s",
            transfer->by_request ? "request " : "", calls[transfer->call], op_name(transfer->op),

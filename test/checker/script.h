@@ -28,6 +28,7 @@ struct script {
     struct steps steps;
     bool gluing, passive;
     bool streaming;     /* transfers are contiguous */
+    bool flushing_one;  /* no flush is of every rank */
     unsigned stored;    /* ranks that stored since their last synchronisation */
     unsigned read_only; /* ranks that promised MPI_MODE_NOPUT */
     struct claim claims[MOST_CLAIMS];
@@ -84,6 +85,13 @@ void add_local_access(struct script *script, int rank);
 /* The caller raises the ledger in the model, once it knows how often. */
 struct ledger *add_ledger(struct script *script);
 void raise_ledger(struct script *script, struct ledger *ledger, int raises);
+
+/* ---- stock.c ---- */
+
+/* Whether the window is stock CH3's, and origins do not reach other ranks' memory themselves. */
+bool stock_sends_messages(const struct script *script);
+
+bool stock_gets_wrong(const struct script *script, int actor, const struct transfer *transfer);
 
 /* ---- Scenes, which start and end with no epoch open and nothing in flight ---- */
 
