@@ -1,9 +1,11 @@
 /* What the timed programs share: the choice of cases, sampling, and the kinds of window.
  *
- *   PROGRAM [SUBSTRING...]   runs the cases whose names hold one; each prints "name <TAB> ns a
- * step" PROGRAM --list           prints the names PROGRAM --serve FOLDER   prints "ready", then
- * runs the cases named on the pipe FOLDER/RANK, which must come in the list's order. Between cases
- * the ranks sleep, so jobs of several libraries can take turns within milliseconds.
+ *   PROGRAM [SUBSTRING...]   runs the cases whose names hold one; each prints "name <TAB> ns"
+ *   PROGRAM --list           prints the names
+ *   PROGRAM --serve FOLDER   prints "ready", then runs the cases named on the pipe FOLDER/RANK
+ *
+ * Served cases must come in the list's order. Between them the ranks sleep, so jobs of several
+ * libraries can take turns within milliseconds.
  *
  * RMABENCH_MS sets the length of one sample (default 10). A wrong value ends the job. */
 #ifndef CH3RMA_BENCH_HARNESS_H
@@ -17,7 +19,7 @@
 #include <time.h>
 
 enum { NAME_BYTES = 64, SAMPLES = 5 };
-enum flavour { ALLOCATE, CREATE, DYNAMIC, ALLOC_MEM };
+enum flavour { ALLOCATE, CREATE, DYNAMIC };
 
 static int rank, ranks;
 static double sample_ns;
@@ -132,7 +134,7 @@ static inline double measure(sampler *sample, double length)
 
 static inline const char *flavour_name(enum flavour flavour)
 {
-    return (const char *[]){"allocate", "create", "dynamic", "alloc_mem"}[flavour];
+    return (const char *[]){"allocate", "create", "dynamic"}[flavour];
 }
 
 static inline void *private_memory(size_t bytes)
@@ -150,10 +152,7 @@ static inline void *open_window(enum flavour flavour, MPI_Aint bytes, MPI_Win *w
         MPI_Win_allocate(bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, window);
         return base;
     }
-    if (flavour == ALLOC_MEM)
-        MPI_Alloc_mem(bytes, MPI_INFO_NULL, &base);
-    else
-        base = private_memory((size_t)bytes);
+    base = private_memory((size_t)bytes);
     if (flavour == DYNAMIC) {
         MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, window);
         MPI_Win_attach(*window, base, bytes);
@@ -168,9 +167,7 @@ static inline void close_window(enum flavour flavour, void *base, MPI_Win *windo
     if (flavour == DYNAMIC)
         MPI_Win_detach(*window, base);
     MPI_Win_free(window);
-    if (flavour == ALLOC_MEM)
-        MPI_Free_mem(base);
-    else if (flavour != ALLOCATE)
+    if (flavour != ALLOCATE)
         free(base);
 }
 

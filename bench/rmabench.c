@@ -1,8 +1,7 @@
 /* Times MPI one-sided calls between two ranks and checks what they moved. harness.h has the usage.
  *
  * Rank 0 is the origin. In passive cases rank 1 waits inside MPI_Barrier, which suits libraries
- * that need the target's help; only busy_target keeps it out of MPI. Windows over MPI_Alloc_mem
- * are left out of a run without arguments. */
+ * that need the target's help; only busy_target keeps it out of MPI. */
 #include "harness.h"
 
 #include <stdint.h>
@@ -306,7 +305,7 @@ int main(int argc, char **argv)
     MPI_Type_commit(&rows);
     local = private_memory(BYTES);
 
-    for (flavour = ALLOCATE; flavour <= (argc > 1 ? ALLOC_MEM : DYNAMIC); flavour++)
+    for (flavour = ALLOCATE; flavour <= DYNAMIC; flavour++)
         run_flavour();
 
     free(local);

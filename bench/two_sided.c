@@ -1,5 +1,6 @@
 /* What a program pays for the engine outside RMA: MPI_Init, and the round trip of a message with no
- * window and with a live one. harness.h has the usage. */
+ * window, beside an idle one of each flavour, and beside one that has been used. harness.h has the
+ * usage. */
 #include "harness.h"
 
 enum { LONG_BYTES = 1 << 16, WINDOW_BYTES = 4096 };
@@ -35,6 +36,20 @@ static void ping_pong(const char *group)
         report(measure(sample, sample_ns));
 }
 
+/* Starts whatever serves the window at its target, which must then go quiet again. */
+static void use_once(MPI_Win window)
+{
+    const long given = 7;
+    long earlier = 0;
+    long found = 0;
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1 - rank, 0, window);
+    MPI_Fetch_and_op(&given, &earlier, MPI_LONG, 1 - rank, 0, MPI_REPLACE, window);
+    MPI_Fetch_and_op(NULL, &found, MPI_LONG, 1 - rank, 0, MPI_NO_OP, window);
+    MPI_Win_unlock(1 - rank, window);
+    expect(found == given, "the value just given");
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 int main(int argc, char **argv)
 {
     double start = now();
@@ -45,7 +60,7 @@ int main(int argc, char **argv)
     if (wanted("no_window", "init"))
         report(init);
     ping_pong("no_window");
-    for (enum flavour flavour = ALLOCATE; flavour <= CREATE; flavour++) {
+    for (enum flavour flavour = ALLOCATE; flavour <= DYNAMIC; flavour++) {
         MPI_Win window;
         MPI_Barrier(MPI_COMM_WORLD);
         start = now();
@@ -55,6 +70,10 @@ int main(int argc, char **argv)
         if (flavour == ALLOCATE && wanted(flavour_name(flavour), "init_and_window"))
             report(init + opening);
         ping_pong(flavour_name(flavour));
+        if (flavour == CREATE) {
+            use_once(window);
+            ping_pong("create_used");
+        }
         close_window(flavour, base, &window);
     }
     return MPI_Finalize();

@@ -17,7 +17,8 @@ from .targets import Verdict
 # Each with its default number of rounds; counts need only one.
 TABLES: dict[str, tuple[Callable[[timed.Plan], list[Verdict]], int]] = {
     "node": (timed.node, 11),
-    "alloc-mem": (timed.alloc_mem, 11),
+    "alloc-mem": (timed.alloc_mem, 5),
+    "forms": (timed.forms, 21),
     "loops": (timed.loops, 21),
     "no-cma": (timed.no_cma, 7),
     "two-sided": (timed.two_sided, 41),

@@ -25,12 +25,14 @@ class Column:
     group: str = ""  # goes before a row's name to make the case's
     flags: tuple[str, ...] = ()
     wrapper: str = ""
+    settings: tuple[str, ...] = ()  # NAME=VALUE, for the ranks
     required: bool = False  # its failure fails the run, where a peer's only leaves a gap
 
     def command(self) -> list[str]:
         wrapper = [str(compiled(self.library, self.wrapper))] if self.wrapper else []
         program = compiled(self.library, self.source, *self.flags)
-        return [*self.library.launcher(self.ranks), *wrapper, str(program)]
+        settings = ["env", *self.settings] if self.settings else []
+        return [*self.library.launcher(self.ranks), *settings, *wrapper, str(program)]
 
     def rows(self) -> list[str]:
         cases = output_of(*self.command(), "--list").split()

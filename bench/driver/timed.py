@@ -13,6 +13,7 @@ from .targets import Verdict, at_least, at_most
 
 TWIN = "twin"  # a second job of the first column: how far it differs from the first is the noise
 MOST_NOISE = 1.15  # a busy machine must not excuse a real loss
+FORM_SHARE, FORM_NS = 0.1, 3  # what another form of a call may cost more than the plain one
 SMALL = "put8|get8|rget8|put_burst|acc8|fetch_add|compare_swap|lock_put|lock_get"
 
 
@@ -98,7 +99,7 @@ def _print_costs(title: str, times: Times) -> dict[str, float]:
 
 def node(plan: Plan) -> list[Verdict]:
     """rmabench's cases on two ranks, against every peer"""
-    times = plan.time(_with_twin(plan.everyone("rmabench")), "^(allocate|create|dynamic)/")
+    times = plan.time(_with_twin(plan.everyone("rmabench")))
     leads = print_leads("Two ranks on a node", times)
     steady = _steady(leads)
     mean = {f"{len(steady)} cases:": statistics.geometric_mean(steady.values())} if steady else {}
@@ -113,12 +114,31 @@ def node(plan: Plan) -> list[Verdict]:
 
 
 def alloc_mem(plan: Plan) -> list[Verdict]:
-    """windows over MPI_Alloc_mem against allocated ones"""
-    columns = [replace(plan.ours("rmabench"), title=name, group=f"{name}/") for name in ("allocate", "alloc_mem")]
-    times = plan.time(_with_twin(columns), "^(?!busy_target)")
-    costs = _print_costs("Windows over MPI_Alloc_mem", times)
-    return at_most("Cost of MPI_Alloc_mem over allocated windows, plus the noise", costs,
-                   min(_noise(times), MOST_NOISE))
+    """MPI_Alloc_mem against malloc: cycles, first touch and random access"""
+    columns = [replace(plan.ours("alloc_mem", ranks=1), title=name, group=f"{name}/")
+               for name in ("malloc", "MPI_Alloc_mem")]
+    costs = _print_costs("MPI_Alloc_mem against malloc", plan.time(columns))
+    return at_most("Cost of MPI_Alloc_mem over malloc", costs, 2)
+
+
+def _excess(title: str, times: Times) -> dict[str, float]:
+    """The second column's extra time, as a share of what is allowed: 10% or 3 ns, whichever is more."""
+    costs = _print_costs(title, times)
+    plain = {row: ns for row in costs if (ns := times.median(row, times.titles[0]))}
+    return {row: (costs[row] - 1) * ns / max(FORM_SHARE * ns, FORM_NS) for row, ns in plain.items()}
+
+
+def forms(plan: Plan) -> list[Verdict]:
+    """other forms of the small calls, and a reported run, against the plain ones"""
+    plain, other = (replace(plan.ours("forms"), title=name, group=f"{name}/") for name in ("plain", "form"))
+    silent = replace(plan.ours("rmabench"), title="plain", group="allocate/")
+    reported = replace(silent, title="reported", settings=("CH3RMA_REPORT=1",))
+    by_form = _excess("Forms of a call, on allocated memory", plan.time([plain, other]))
+    by_report = _excess("With CH3RMA_REPORT, on allocated memory",
+                        plan.time([silent, reported], f"^({SMALL}|fence_put|pscw_put)$"))
+    allowed = f"{FORM_SHARE:.0%} or {FORM_NS} ns"
+    return [*at_most(f"Extra time of a form, where 1 is {allowed}", by_form, 1),
+            *at_most(f"Extra time with the report, where 1 is {allowed}", by_report, 1)]
 
 
 def loops(plan: Plan) -> list[Verdict]:
@@ -132,14 +152,14 @@ def loops(plan: Plan) -> list[Verdict]:
 def no_cma(plan: Plan) -> list[Verdict]:
     """busy_target where cross-memory attach is denied"""
     allowed = replace(plan.ours("rmabench"), title="allowed")
-    times = plan.time([allowed, replace(allowed, title="denied", wrapper="deny_cma")], "^(?!alloc_mem).*busy")
+    times = plan.time([allowed, replace(allowed, title="denied", wrapper="deny_cma")], "busy")
     _print("A busy target, with and without cross-memory attach", times, {})
     waits = {row: ns / 1000 for row in times.rows if (ns := times.median(row, "denied"))}
     return at_most("busy_target where CMA is denied, µs", waits, 30)
 
 
 def two_sided(plan: Plan) -> list[Verdict]:
-    """ping-pong and MPI_Init, with and without a window, against stock CH3"""
+    """ping-pong and MPI_Init, with and without idle windows, against stock CH3"""
     stock = [Column(peer.name, peer, "two_sided") for peer in plan.peers if peer.name == "stock"]
     if not stock:
         print("\nThe two-sided table needs the peer called stock.")
