@@ -6,6 +6,7 @@
 #   ROOT        the checkout            BUILD_DIR   objects and logs (build/)
 #   MPI_PREFIX  the MPI under test      FULL        1 for the long form
 #   ONLY        a pattern of test names SLICE       I/N: every Nth test, from the Ith
+#   SUBSET      a second pattern, by which one suite runs a part of another
 #   LIMIT       seconds for one test; set it for a call, as in LIMIT=300 check ...
 # and keeps its files in WORK, which is also its current folder.
 set -uo pipefail
@@ -51,9 +52,10 @@ fail() {
     [[ ! ${3-} ]] || { grep -a '[[:alpha:]]' "$3" | head -n 12 | cut -c1-240; echo "see $3"; } | sed 's/^/    /'
 }
 
-# selected NAME: whether ONLY, SLICE and maint/check --resume want this test. Ask once for each.
+# selected NAME: whether ONLY, SUBSET, SLICE and maint/check --resume want this test. Ask once for each.
 selected() {
     [[ $SUITE/$1 =~ $ONLY || ! $ONLY ]] || return
+    [[ $SUITE/$1 =~ ${SUBSET:-.} ]] || return
     ((offered++ % ${SLICE#*/} + 1 == ${SLICE%/*})) || return
     [[ ! $PASSED_BEFORE ]] || ! grep -qxF "$SUITE/$1" "$PASSED_BEFORE"
 }

@@ -66,6 +66,7 @@ run_mpich_test() {
 # check_mpich_row ROUTE NAME FOLDER/PROGRAM RANKS WORD...
 check_mpich_row() {
     local route=$1 name=$1/$2 program=$mpich_programs/$3 ranks=$4 word seconds=180 settings=() arguments=()
+    [[ $3 != errors/* ]] || settings=(CH3RMA_CHECKS=strict)
     for word in "${@:5}"; do
         case $word in
         arg=*) arguments+=("${word#*=}") ;;
