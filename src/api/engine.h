@@ -1,5 +1,5 @@
-/* The engine, as an adapter calls it with the host lock held. api/data_path.h has the calls that
- * need no lock.
+/* The engine, as an adapter calls it with the host lock held. ch3/rma/fast_path.h has the calls
+ * that need no lock.
  *
  * A status other than OK comes with a message in ch3rma_explanation(), before which the adapter
  * puts the name of the MPI call. MPI_PROC_NULL never gets here. */

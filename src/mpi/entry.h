@@ -8,7 +8,7 @@
 #ifndef CH3RMA_MPI_ENTRY_H
 #define CH3RMA_MPI_ENTRY_H
 
-#include "api/data_path.h"
+#include "ch3/rma/fast_path.h"
 #include "mpi/handles.h"
 
 #define CH3RMA_ENTRY __attribute__((visibility("default")))

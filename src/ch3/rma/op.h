@@ -1,5 +1,5 @@
 /* An operation's steps: check, find the target, choose the route, run it. op_issue.c takes every
- * operation through them, and api/data_path.h inlines them for a contiguous one. */
+ * operation through them, and ch3/rma/fast_path.h inlines them for a contiguous one. */
 #ifndef CH3RMA_RMA_OP_H
 #define CH3RMA_RMA_OP_H
 

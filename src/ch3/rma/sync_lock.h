@@ -21,7 +21,7 @@ static inline void ch3rma_count_contention(const struct ch3rma_window *window)
         window->tally->contended_locks++;
 }
 
-/* ---- The steps that api/data_path.h inlines ---- */
+/* ---- The steps that ch3/rma/fast_path.h inlines ---- */
 
 CH3RMA_INLINE bool ch3rma_is_lockable(const struct ch3rma_window *window,
                                       const struct ch3rma_target *target)

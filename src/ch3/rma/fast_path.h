@@ -1,8 +1,8 @@
 /* The engine's calls that programs make millions of times, which an adapter inlines and calls
  * without the host lock. Each runs the first steps of its ..._locked namesake in api/engine.h. On
  * mapped memory they are all that is needed; otherwise the adapter takes the lock and goes on. */
-#ifndef CH3RMA_API_DATA_PATH_H
-#define CH3RMA_API_DATA_PATH_H
+#ifndef CH3RMA_RMA_FAST_PATH_H
+#define CH3RMA_RMA_FAST_PATH_H
 
 #include "ch3/rma/progress.h"
 #include "ch3/rma/request.h"
