@@ -77,7 +77,7 @@ static void test(enum flavor flavor)
 {
     static const int sizes[] = {1, 1000, LARGE};
     if (flavor == CREATE_OVER_ALLOC_MEM)
-        return;
+        return; /* it would only repeat the created window, at length */
     struct window window = window_open(flavor, LARGE * sizeof(long));
     for (enum call call = 0; call < CALLS; call++) {
         stage = call_name(call);

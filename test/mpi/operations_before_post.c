@@ -71,6 +71,8 @@ static void post_late(const struct window *window, int count)
 static void test(enum flavor flavor)
 {
     static const int counts[] = {0, 5, BOUND, MOST};
+    if (flavor == CREATE_OVER_ALLOC_MEM)
+        return; /* it would only repeat the created window, at length */
     struct window window = window_open(flavor, (COUNTER + 1) * sizeof(long));
     for (int i = 0; i < LENGTH(counts); i++) {
         int target = 1 + (i + (int)flavor) % (ranks - 1);
