@@ -8,6 +8,7 @@
 #include "util/numa.h"
 #include "util/pace.h"
 #include "util/thread.h"
+#include "util/tsan.h"
 #include "winlist/regions.h"
 
 enum {
@@ -35,7 +36,10 @@ static enum ch3rma_am_status apply(const struct ch3rma_am *am)
 {
     if (agent.memcheck)
         ch3rma_memcheck_received(am->commands, am->command_bytes);
-    return ch3rma_apply(am, agent.memcheck);
+    CH3RMA_ORDER_IN_AGENT();
+    const enum ch3rma_am_status status = ch3rma_apply(am, agent.memcheck);
+    CH3RMA_ORDER_IN_AGENT();
+    return status;
 }
 
 /* ---- Rings ---- */

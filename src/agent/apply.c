@@ -123,8 +123,6 @@ static bool may_access(const struct application *application, const struct ch3rm
     return false;
 }
 
-/* A rank's own loads and stores are ordered with these through the origin, which is another
- * process: test/tsan_suppressions names this function. */
 static enum ch3rma_am_status access_window(const struct application *application,
                                            const struct ch3rma_decoded *decoded)
 {

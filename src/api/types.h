@@ -17,7 +17,8 @@ struct ch3rma_job {
     int rank, size; /* in MPI_COMM_WORLD */
     int node;       /* the host's number for this node */
     int node_rank, node_size;
-    bool threaded; /* several threads may call MPI at once */
+    bool threaded;   /* several threads may call MPI at once */
+    bool adds_bytes; /* the host allows arithmetic on MPI_BYTE, whose element is then UINT8 */
 };
 
 enum ch3rma_flavor {

@@ -3,6 +3,7 @@
 #define CH3RMA_MPI_HANDLES_H
 
 #include "mpi/host.h"
+#include "util/tsan.h"
 
 /* A predefined type with no gaps. */
 struct ch3rma_builtin {
@@ -79,6 +80,7 @@ CH3RMA_INLINE bool ch3rma_is_published(MPI_Win handle)
 
 CH3RMA_INLINE struct ch3rma_window *ch3rma_published_window(MPI_Win handle)
 {
+    CH3RMA_ORDER_IN_RANK();
     return ch3rma_window_slot(handle)->window;
 }
 

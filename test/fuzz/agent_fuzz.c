@@ -2,8 +2,9 @@
  * it holds, the agent stays inside the AM, the reply and the exposed memory, which lies at a
  * fixed address between poisoned gaps so that the fuzzer can learn it.
  *
- * sources: src/agent src/shm src/layout src/util src/winlist src/dreg src/gen2 src/config
- * src/report runs: 300000 */
+ * sources: src/agent src/shm src/layout src/util src/winlist src/dreg src/gen2
+ * sources: src/config src/report
+ * runs: 300000 */
 #include "agent/apply.h"
 #include "config/settings.h"
 #include "winlist/regions.h"

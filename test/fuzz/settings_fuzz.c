@@ -2,7 +2,7 @@
  * settings stands for that setting's "NAME=". Whatever it holds, each complaint is one printable
  * line, and every value is shown as text that reads back the same.
  *
- * sources: src/util */
+ * sources: src/config src/util */
 #include "config/settings_table.h"
 
 #include <stdio.h>

@@ -12,6 +12,12 @@
 
 enum { LIMIT = 96, MOST_SPARE = 6 };
 
+#ifdef MVAPICH2_VERSION
+enum { FEWEST_SPARE = 2 }; /* its own windows and collectives fail with fewer */
+#else
+enum { FEWEST_SPARE = 1 };
+#endif
+
 static void test(int spare)
 {
     const char *only = getenv("CASE_SHORT_RANK");
@@ -36,7 +42,7 @@ int main(void)
     skip_under_sanitizers();
     if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){LIMIT, LIMIT}))
         give_up("cannot limit descriptors");
-    for (int spare = 1; spare <= MOST_SPARE; spare++)
+    for (int spare = FEWEST_SPARE; spare <= MOST_SPARE; spare++)
         test(spare);
     return end();
 }

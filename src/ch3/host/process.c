@@ -18,8 +18,10 @@ static struct {
 
 static struct ch3rma_job describe_job(void)
 {
-    struct ch3rma_job job = {
-        .rank = host_world_rank(), .size = host_world_size(), .threaded = host_is_threaded()};
+    struct ch3rma_job job = {.rank = host_world_rank(),
+                             .size = host_world_size(),
+                             .threaded = host_is_threaded(),
+                             .adds_bytes = HOST_ADDS_BYTES};
     job.node = host_node_of(job.rank);
     for (int rank = 0; rank < job.size; rank++) {
         if (rank == job.rank)
@@ -37,7 +39,7 @@ const char *ch3rma_process_start(void)
     const struct ch3rma_job job = describe_job();
     MPI_Status *empty = &ch3rma_handles.empty_status;
     ch3rma_start(&job);
-    ch3rma_builtins_load(HOST_ADDS_BYTES);
+    ch3rma_builtins_load(job.adds_bytes);
     MPIR_Status_set_empty(empty);
     process.obstacle = ch3rma_hooks_install();
     if (HOST_MAY_BE_BYPASSED && !process.obstacle)

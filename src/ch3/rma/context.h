@@ -6,6 +6,7 @@
 #include "api/engine.h"
 #include "ep/endpoint.h"
 #include "shm/heap.h"
+#include "util/tsan.h"
 
 #include <sys/queue.h>
 
@@ -50,6 +51,7 @@ static inline void ch3rma_enter(void)
 
 static inline ch3rma_status ch3rma_leave(ch3rma_status status)
 {
+    CH3RMA_ORDER_IN_RANK();
     if (CH3RMA_UNLIKELY(ch3rma_context.job.threaded))
         ch3rma_host_unlock();
     return status;

@@ -19,11 +19,16 @@ static bool is_between(enum ch3rma_element element, enum ch3rma_element first,
     return element >= first && element <= last;
 }
 
+static bool is_byte(enum ch3rma_element element)
+{
+    return element == (ch3rma_context.job.adds_bytes ? CH3RMA_ELEMENT_UINT8 : CH3RMA_ELEMENT_BYTE);
+}
+
 /* Whether a buffer of one can stand for the other's bits, whatever the operation makes of them. */
 static bool differ_in_name(enum ch3rma_op op, enum ch3rma_element here, enum ch3rma_element there)
 {
-    if (here == CH3RMA_ELEMENT_BYTE || there == CH3RMA_ELEMENT_BYTE)
-        return op == CH3RMA_OP_REPLACE || op == CH3RMA_OP_NO_OP;
+    if ((is_byte(here) || is_byte(there)) && (op == CH3RMA_OP_REPLACE || op == CH3RMA_OP_NO_OP))
+        return true;
     return is_between(here, CH3RMA_ELEMENT_INT8, CH3RMA_ELEMENT_UINT64) &&
            is_between(there, CH3RMA_ELEMENT_INT8, CH3RMA_ELEMENT_UINT64) &&
            ch3rma_element_bytes[here] == ch3rma_element_bytes[there];
@@ -44,7 +49,7 @@ static enum ch3rma_element real_part_of(enum ch3rma_element element)
 static bool have_evident_meaning(enum ch3rma_op op, enum ch3rma_element here,
                                  enum ch3rma_element there)
 {
-    return op == CH3RMA_OP_REPLACE || op == CH3RMA_OP_NO_OP || here == CH3RMA_ELEMENT_BYTE ||
+    return op == CH3RMA_OP_REPLACE || op == CH3RMA_OP_NO_OP || is_byte(here) ||
            real_part_of(here) == real_part_of(there);
 }
 

@@ -33,6 +33,7 @@ CH3RMA_INLINE void ch3rma_enter_lock_epoch(struct ch3rma_window *window,
                                            struct ch3rma_target *target,
                                            enum ch3rma_lock_state state, bool exclusive)
 {
+    CH3RMA_ORDER_IN_RANK();
     target->lock = (uint8_t)state;
     target->exclusive = exclusive;
     CH3RMA_WRITE_ONCE(target->open, state != CH3RMA_LOCK_PENDING);
