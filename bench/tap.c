@@ -174,7 +174,7 @@ static void note_vain_poll(uint64_t state)
 }
 
 /* Only the application's polls for arrivals show that a rank is stuck: it makes them with the
- * agent's lock, so the agent is not in the middle of a frame. */
+ * agent's lock, so the agent is not in the middle of an active message. */
 static int poll_cq(struct ibv_cq *queue, int most, struct ibv_wc *completions)
 {
     pthread_mutex_lock(&lock);

@@ -2,7 +2,7 @@
  * nodes that repeat their epochs for ever. The counts wrap at 2 instead of 256.
  *
  * A connection delivers in order, except that a READ is carried out at some later time unless a
- * fence waits for it, and a frame is applied only when the target's agent gets to it.
+ * fence waits for it, and an active message (AM) is applied only when the target's agent gets to it.
  *
  * ACCESSES gives each rank's targets as a set. With UNCHECKED, start uses MPI_MODE_NOCHECK whenever
  * that is true. With LATE_POST, rank 1 posts only after rank 2's wait has returned. */
@@ -15,12 +15,12 @@
 
 byte accesses[RANKS] = { ACCESSES };
 
-mtype = { WRITE, READ, FRAME, POST_FLAG, COMPLETION_FLAG, FLAG_IN_FRAME };
+mtype = { WRITE, READ, AM, POST_FLAG, COMPLETION_FLAG, FLAG_IN_AM };
 
 chan wire[RANKS * RANKS] = [3] of { mtype, byte };
 chan inbox[RANKS * RANKS] = [2] of { mtype, byte };
 bool reading[RANKS * RANKS];
-byte frames[RANKS * RANKS]; /* sent and not yet applied */
+byte ams[RANKS * RANKS]; /* sent and not yet applied */
 
 /* The flags, by writer and owner. */
 byte posts[RANKS * RANKS], completions[RANKS * RANKS];
@@ -50,18 +50,18 @@ proctype network(byte pair)
     :: d_step { reading[pair]; reading[pair] = false; touch_window() }
     :: d_step { wire[pair] ? [POST_FLAG, _] && FENCE; wire[pair] ? _, posts[pair] }
     :: d_step { wire[pair] ? [COMPLETION_FLAG, _] && FENCE; wire[pair] ? _, completions[pair] }
-    :: d_step { wire[pair] ? [FRAME, _] && FENCE; wire[pair] ? _, _; inbox[pair] ! FRAME, 0 }
+    :: d_step { wire[pair] ? [AM, _] && FENCE; wire[pair] ? _, _; inbox[pair] ! AM, 0 }
     :: d_step {
-            wire[pair] ? [FLAG_IN_FRAME, _] && FENCE;
+            wire[pair] ? [FLAG_IN_AM, _] && FENCE;
             wire[pair] ? _, value;
-            inbox[pair] ! FLAG_IN_FRAME, value;
+            inbox[pair] ! FLAG_IN_AM, value;
             value = 0
         }
-    :: d_step { inbox[pair] ? [FRAME, _]; inbox[pair] ? _, _; frames[pair]--; touch_window() }
+    :: d_step { inbox[pair] ? [AM, _]; inbox[pair] ? _, _; ams[pair]--; touch_window() }
     :: d_step {
-            inbox[pair] ? [FLAG_IN_FRAME, _];
+            inbox[pair] ? [FLAG_IN_AM, _];
             inbox[pair] ? _, completions[pair];
-            frames[pair]--
+            ams[pair]--
         }
     od
 }
@@ -70,10 +70,10 @@ proctype network(byte pair)
 #define IN PAIR(peer, me)
 #define HAS_POSTED(target) (posts[PAIR(target, me)] == posts_expected[target])
 
-#ifdef FLAG_PASSES_FRAMES
-#define BEHIND_FRAMES false
+#ifdef FLAG_PASSES_AMS
+#define BEHIND_AMS false
 #else
-#define BEHIND_FRAMES (frames[OUT] > 0)
+#define BEHIND_AMS (ams[OUT] > 0)
 #endif
 
 #if defined(OPEN_BEFORE_POST)
@@ -96,7 +96,7 @@ inline dispatch() {
     if
     :: wire[OUT] ! WRITE, 0
     :: wire[OUT] ! READ, 0
-    :: wire[OUT] ! FRAME, 0; frames[OUT]++
+    :: wire[OUT] ! AM, 0; ams[OUT]++
     :: outstanding[OUT] = false
     fi
 }
@@ -144,7 +144,7 @@ inline complete_one() {
     };
     atomic {
         if
-        :: BEHIND_FRAMES -> wire[OUT] ! FLAG_IN_FRAME, posts[IN]; frames[OUT]++
+        :: BEHIND_AMS -> wire[OUT] ! FLAG_IN_AM, posts[IN]; ams[OUT]++
         :: else -> wire[OUT] ! COMPLETION_FLAG, posts[IN]
         fi;
         started = started & ~BIT(peer);

@@ -99,6 +99,9 @@ static inline void complete_all(enum completion completion, int count, MPI_Reque
             CHECK(active[index] || completion >= WAITALL, "request %d was reported twice", index);
             if (!active[index] || class_of(code) == MPI_ERR_PENDING)
                 continue;
+            /* After an error, MPICH 5's MPI_Testall frees no request. */
+            if (completion == TESTALL && in_status && requests[index] != MPI_REQUEST_NULL)
+                MPI_Wait(&requests[index], MPI_STATUS_IGNORE);
             if (requests[index] != MPI_REQUEST_NULL)
                 give_up("a completed request is not null");
             active[index] = false;

@@ -249,6 +249,8 @@ static void reduce_wide_complex(const char *from, char *to, MPI_Op op)
 /* MVAPICH2 without Fortran has no arithmetic on these either, but has it on their twins in C. */
 static MPI_Datatype reference_type(MPI_Datatype type)
 {
+    if (type == MPI_REAL)
+        return MPI_FLOAT; /* MPICH 5.0.1 takes it for an integer */
     if (type == MPI_COMPLEX8)
         return MPI_C_FLOAT_COMPLEX;
     return type == MPI_COMPLEX16 ? MPI_C_DOUBLE_COMPLEX : type;

@@ -8,13 +8,6 @@
 
 enum { BYTES = 4096 };
 
-/* MPICH 5's bindings refuse mismatched elements themselves, and list the arguments. */
-#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 50000000
-#define MISMATCH_WORDS "%s|target_rank=%d"
-#else
-#define MISMATCH_WORDS "%s|target %d"
-#endif
-
 /* As in a send and a receive, the side that is read may not be the longer one. */
 static void mismatched_sizes(const struct window *window, int rank)
 {
@@ -52,7 +45,7 @@ static void mismatched_elements(const struct window *window, int rank)
         transfer.type = pairs[i][0];
         transfer.target_type = pairs[i][1];
         for (enum call call = ACCUMULATE; call < FETCH_AND_OP; call++)
-            CHECK_REFUSED(attempt(call, &transfer), MPI_ERR_TYPE, MISMATCH_WORDS, call_name(call),
+            CHECK_REFUSED(attempt(call, &transfer), MPI_ERR_TYPE, "%s|target %d", call_name(call),
                           rank);
     }
     CHECK_REFUSED(attempt(FETCH_AND_OP, &transfer), MPI_ERR_TYPE, "MPI_Fetch_and_op");

@@ -8,7 +8,7 @@ enum { WAITER, BLOCKER, BYSTANDER, SAID_BYTES = 1 << 16, FLOOD = 10000 };
 enum { SETTLING_MICROSECONDS = 50000 }; /* a process must not stop inside the strict NIC's locks */
 
 static const char *const SAID = "stalls.txt";
-static const char *const NO_FRAMES = "before it can send more to MPI_COMM_WORLD rank 1\n";
+static const char *const NO_ROOM = "before it can send more to MPI_COMM_WORLD rank 1\n";
 
 static bool has_said(const char *words)
 {
@@ -63,8 +63,8 @@ static void stall_on_pscw(MPI_Win win)
     MPI_Group_free(&other);
 }
 
-/* A stopped process answers nothing, so the waiter runs out of frames. */
-static void stall_on_frames(const struct window *window)
+/* A stopped process answers nothing, so the waiter runs out of room for active messages. */
+static void stall_on_room(const struct window *window)
 {
     static const long one = 1;
     int blocker = getpid();
@@ -76,12 +76,12 @@ static void stall_on_frames(const struct window *window)
         usleep(SETTLING_MICROSECONDS);
         CHECK(kill(blocker, SIGSTOP) == 0, "cannot stop rank 1");
         long added = 0;
-        for (; added % FLOOD != 0 || !has_said(NO_FRAMES); added++)
+        for (; added % FLOOD != 0 || !has_said(NO_ROOM); added++)
             MPI_Accumulate(&one, 1, MPI_LONG, BLOCKER, 0, 1, MPI_LONG, MPI_SUM, window->win);
         CHECK(add_to_word(window, BLOCKER, 0, 0) == before + added, "sums were lost");
         MPI_Win_unlock_all(window->win);
     } else {
-        block_until_said(NO_FRAMES);
+        block_until_said(NO_ROOM);
         CHECK(kill(blocker, SIGCONT) == 0, "cannot resume rank 1");
     }
     MPI_Barrier(WORLD);
@@ -97,7 +97,7 @@ int main(void)
 
     stall_on_lock(&window, SHARED, EXCLUSIVE, "for rank 2's lock; rank 1 holds it shared\n");
     stall_on_lock(&window, EXCLUSIVE, ALL, "; rank 1 holds it exclusively\n");
-    stall_on_frames(&window);
+    stall_on_room(&window);
     if (me != BYSTANDER)
         stall_on_pscw(window.win);
     if (me == BLOCKER)

@@ -58,7 +58,8 @@ void ch3rma_context_count_agent_window(int change)
     ch3rma_wants_progress = ch3rma_context.agent_windows > 0;
 }
 
-static void warn_and_report(struct ch3rma_host_comm *world)
+/* True if the ranks agree on whether to report. */
+static bool warn(struct ch3rma_host_comm *world)
 {
     enum { MOST_REPORT = CH3RMA_VIOLATIONS, LEAST_REPORT, VALUES };
     const bool speaks = world == NULL || ch3rma_context.job.rank == 0;
@@ -66,19 +67,22 @@ static void warn_and_report(struct ch3rma_host_comm *world)
         [MOST_REPORT] = ch3rma_settings.report, [LEAST_REPORT] = -(int64_t)ch3rma_settings.report};
     ch3rma_violations_take(values);
     if (world != NULL && ch3rma_host_maximum(world, values, VALUES) != CH3RMA_OK)
-        return;
+        return false;
+    const bool agreed = values[MOST_REPORT] == -values[LEAST_REPORT];
     if (speaks)
         ch3rma_violations_warn(values);
-    if (values[MOST_REPORT] == -values[LEAST_REPORT])
-        ch3rma_report_job(world, &ch3rma_context.job);
-    else if (speaks)
+    if (speaks && !agreed)
         ch3rma_say("no report: ranks disagree on CH3RMA_REPORT");
+    return agreed;
 }
 
 void ch3rma_finish(struct ch3rma_host_comm *world)
 {
+    ch3rma_windows_quiesce();
+    const bool agreed = warn(world);
     ch3rma_windows_sweep();
-    warn_and_report(world);
+    if (agreed)
+        ch3rma_report_job(world, &ch3rma_context.job);
     ch3rma_comms_sweep();
     ch3rma_context.segment_established = false;
     ch3rma_context.network_established = false;

@@ -82,6 +82,10 @@ ch3rma_status ch3rma_barrier(struct ch3rma_window *window, enum ch3rma_sync_kind
 void ch3rma_barrier_begin(struct ch3rma_window *window);
 ch3rma_status ch3rma_barrier_step(struct ch3rma_window *window, int *awaited);
 
+/* Waits until this rank's own flags have landed, for a barrier that their readers may have given
+ * up. */
+void ch3rma_barrier_settle(struct ch3rma_window *window);
+
 /* ---- A target of the current MPI_Win_start (sync_pscw.c) ---- */
 
 /* If it has posted, starts what was queued for it and opens it. True if it is open. */

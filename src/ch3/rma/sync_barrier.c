@@ -46,6 +46,18 @@ ch3rma_status ch3rma_barrier_step(struct ch3rma_window *window, int *awaited)
     return CH3RMA_OK;
 }
 
+void ch3rma_barrier_settle(struct ch3rma_window *window)
+{
+    const int size = window->comm->size;
+    for (int distance = 1; distance < size; distance *= 2) {
+        const int above = (window->comm->rank + distance) % size;
+        if (window->targets[above].locality == CH3RMA_TARGET_REMOTE &&
+            ch3rma_ep_of(window, above)->channel.connection != NULL)
+            (void)ch3rma_flush_endpoint(window, above, CH3RMA_LEVEL_VISIBLE,
+                                        CH3RMA_SYNC_FREE); /* it may be lost */
+    }
+}
+
 ch3rma_status ch3rma_barrier(struct ch3rma_window *window, enum ch3rma_sync_kind kind)
 {
     struct ch3rma_peer_wait wait =

@@ -111,11 +111,17 @@ static void outwait_peers(void)
     } while (wait.window != NULL && ch3rma_peer_wait_round(&wait) == CH3RMA_OK);
 }
 
-/* As on the stock host, memory that the program never freed stays readable. */
-void ch3rma_windows_sweep(void)
+void ch3rma_windows_quiesce(void)
 {
     name_unfreed_windows();
     outwait_peers();
+    for (struct ch3rma_window *window = NULL; (window = ch3rma_window_after(window)) != NULL;)
+        ch3rma_barrier_settle(window);
+}
+
+/* As on the stock host, memory that the program never freed stays readable. */
+void ch3rma_windows_sweep(void)
+{
     for (struct ch3rma_window *window = NULL; (window = ch3rma_window_after(NULL)) != NULL;) {
         struct ch3rma_host_window *host = window->host;
         const bool keep_memory =

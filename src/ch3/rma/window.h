@@ -190,7 +190,10 @@ bool ch3rma_is_tolerant(const struct ch3rma_window *window);
 /* Local: releases all that it holds but its communicator, however far its creation got. */
 void ch3rma_window_destroy(struct ch3rma_window *window, bool keep_memory);
 
-/* Collective: closes the windows that the program did not free. */
+/* For the windows that the program did not free. The first is collective. If a peer is lost it may
+ * end before other ranks have, so a collective of the host's must come before the second closes
+ * them. */
+void ch3rma_windows_quiesce(void);
 void ch3rma_windows_sweep(void);
 
 #endif
