@@ -12,6 +12,9 @@ extern void asan_load(const void *start, size_t bytes) __asm__("__asan_loadN")
     __attribute__((weak, visibility("default")));
 extern void asan_store(const void *start, size_t bytes) __asm__("__asan_storeN")
     __attribute__((weak, visibility("default")));
+extern void *asan_first_poisoned(const void *start,
+                                 size_t bytes) __asm__("__asan_region_is_poisoned")
+    __attribute__((weak, visibility("default")));
 
 bool ch3rma_memcheck_is_active(void)
 {
@@ -29,6 +32,8 @@ void ch3rma_memcheck_received(const void *start, size_t bytes)
 
 void ch3rma_memcheck_access(const void *start, size_t bytes, bool writes)
 {
-    if (asan_load != NULL && bytes != 0)
-        (writes ? asan_store : asan_load)(start, bytes);
+    /* Its report names the kind of misuse by the first byte of the access. */
+    const void *wrong = asan_load == NULL ? NULL : asan_first_poisoned(start, bytes);
+    if (wrong != NULL)
+        (writes ? asan_store : asan_load)(wrong, 1);
 }
