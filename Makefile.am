@@ -5,7 +5,7 @@ DEFS =
 DEFAULT_INCLUDES =
 ARFLAGS = cr
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(srcdir)/test
-AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -pthread -Wall -Wextra $(EXTRA_CFLAGS)
+AM_CFLAGS = -std=c11 -fPIC -fno-plt -fvisibility=hidden -pthread -Wall -Wextra $(EXTRA_CFLAGS)
 engine_libs = -libverbs -lnuma -lm
 
 noinst_LIBRARIES = libch3rma.a

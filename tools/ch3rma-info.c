@@ -2,6 +2,7 @@
 #include "config/settings_table.h"
 #include "dreg/dreg.h"
 #include "gen2/port.h"
+#include "share/share.h"
 #include "util/format.h"
 #include "util/json.h"
 #include "util/numa.h"
@@ -27,6 +28,7 @@ struct findings {
     const struct ch3rma_port *chosen; /* or NULL */
     uint64_t memlock;                 /* UINT64_MAX for no limit */
     bool userfaultfd, cma;
+    enum ch3rma_refusal sharing;
     bool bad_settings;
     size_t problem_count;
     struct problem problems[MOST_PROBLEMS];
@@ -105,6 +107,27 @@ static int try_cma(void)
     return WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
 }
 
+static void examine_sharing(struct findings *findings)
+{
+    findings->sharing = ch3rma_share_probe();
+    if (findings->sharing == CH3RMA_REFUSAL_NONE || findings->sharing == CH3RMA_REFUSAL_OFF)
+        return;
+    ch3rma_explain("pages are not shared %s %s",
+                   findings->sharing == CH3RMA_REFUSAL_THREADS ? "if" : "because",
+                   ch3rma_refusal_text(findings->sharing));
+    add_problem(
+        findings, ch3rma_explanation(),
+        "Use Linux 6.8 or later, give users /dev/userfaultfd, and lift ulimit -v, -d and -f; "
+        "or use MPI_Win_allocate. Until then, the target's core serves its private memory.");
+}
+
+static const char *describe_sharing(enum ch3rma_refusal refusal)
+{
+    if (refusal == CH3RMA_REFUSAL_THREADS)
+        return "single-threaded";
+    return refusal == CH3RMA_REFUSAL_NONE ? "yes" : "no";
+}
+
 static void examine(struct findings *findings)
 {
     ch3rma_settings_parse(environ, &ch3rma_settings, note_complaint, findings);
@@ -116,6 +139,7 @@ static void examine(struct findings *findings)
                     "Set kernel.yama.ptrace_scope to 0, or give the container CAP_SYS_PTRACE. "
                     "Until then, a thread at the target serves its private memory.");
     }
+    examine_sharing(findings);
     examine_ports(findings);
     examine_memory(findings);
 }
@@ -172,6 +196,7 @@ static void print_text(const struct findings *findings)
            exempt ? " (lifted by CAP_IPC_LOCK)" : "", ch3rma_format_size(ch3rma_dreg_limit()).text);
     printf("userfaultfd: %s\n", findings->userfaultfd ? "allowed" : "not available");
     printf("Cross-memory attach (CMA): %s\n", findings->cma ? "allowed" : "not available");
+    printf("Page sharing: %s\n", describe_sharing(findings->sharing));
     puts("\nSettings:");
     for (size_t i = 0; i < CH3RMA_SETTING_COUNT; i++) {
         char value[CH3RMA_PATH_BYTES];
@@ -240,6 +265,7 @@ static void print_json(const struct findings *findings)
     ch3rma_json_number(&json, "pin_limit_bytes", ch3rma_dreg_limit());
     ch3rma_json_boolean(&json, "userfaultfd", findings->userfaultfd);
     ch3rma_json_boolean(&json, "cma", findings->cma);
+    ch3rma_json_string(&json, "page_sharing", describe_sharing(findings->sharing));
     ch3rma_json_open(&json, "settings", '{');
     for (size_t i = 0; i < CH3RMA_SETTING_COUNT; i++) {
         char value[CH3RMA_PATH_BYTES];

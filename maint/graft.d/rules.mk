@@ -26,7 +26,7 @@ ch3rma-fits:
 $(ch3rma_objects): $(ch3rma_out)/%.o: $(ch3rma_dir)/%.c $(ch3rma_dir)/rules.mk config.status \
 		| ch3rma-fits
 	@$(MKDIR_P) $(@D)
-	$(AM_V_CC)$(CC) -iquote $(ch3rma_dir)/src -O2 $(ch3rma_flags) -fPIC -fvisibility=hidden -pthread \
+	$(AM_V_CC)$(CC) -iquote $(ch3rma_dir)/src -O2 $(ch3rma_flags) -fPIC -fno-plt -fvisibility=hidden -pthread \
 		-MMD -MP -c -o $@ $<
 
 $(ch3rma_tool): $(ch3rma_dir)/contents.mk

@@ -54,9 +54,8 @@ bool ch3rma_tolerate(const struct ch3rma_window *window, enum ch3rma_violation v
 
 /* ---- Operations ---- */
 
-/* Both may change `op`. The second is for one that ch3rma_issue_inline has found ready. */
+/* It may change `op`. */
 ch3rma_status ch3rma_issue_locked(struct ch3rma_window *window, struct ch3rma_operation *op);
-ch3rma_status ch3rma_start_locked(struct ch3rma_window *window, struct ch3rma_operation *op);
 
 /* A wait or test call has returned an error, so no flush need repeat what a request reported. */
 void ch3rma_request_errors_seen(void);

@@ -9,6 +9,7 @@
 
 enum ch3rma_transport { CH3RMA_TRANSPORT_AUTO, CH3RMA_TRANSPORT_VERBS };
 enum ch3rma_checks { CH3RMA_CHECKS_AUTO, CH3RMA_CHECKS_STRICT, CH3RMA_CHECKS_LOOSE };
+enum ch3rma_share_pages { CH3RMA_SHARE_PAGES_NO, CH3RMA_SHARE_PAGES_YES, CH3RMA_SHARE_PAGES_AUTO };
 enum ch3rma_report { CH3RMA_REPORT_OFF, CH3RMA_REPORT_TEXT, CH3RMA_REPORT_JSON };
 
 enum { CH3RMA_DEVICE_NAME_BYTES = 64, CH3RMA_PATH_BYTES = 4096, CH3RMA_SHARED_SETTINGS = 5 };
@@ -18,6 +19,7 @@ struct ch3rma_settings {
     bool require;
     enum ch3rma_transport transport;
     enum ch3rma_checks checks;
+    enum ch3rma_share_pages share_pages;
     bool cma;           /* use process_vm_readv and process_vm_writev where they are allowed */
     bool userfaultfd;   /* watch memory, and so cache registrations, where that is allowed */
     uint64_t pin_limit; /* bytes; 0 derives it from RLIMIT_MEMLOCK and physical memory */

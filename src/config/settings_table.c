@@ -189,6 +189,8 @@ static const struct ch3rma_word checks[] = {{"auto", CH3RMA_CHECKS_AUTO},
                                             {"strict", CH3RMA_CHECKS_STRICT},
                                             {"loose", CH3RMA_CHECKS_LOOSE},
                                             {NULL, 0}};
+static const struct ch3rma_word auto_switch[] = {
+    {"auto", CH3RMA_SHARE_PAGES_AUTO}, CH3RMA_SWITCH_WORDS, {NULL, 0}};
 static const struct ch3rma_word pin_limits[] = {
     {"auto", 0}, {"unlimited", UNLIMITED_BYTES}, {NULL, 0}};
 static const struct ch3rma_word any_gid[] = {{"auto", (uint64_t)-1}, {NULL, 0}};
@@ -217,10 +219,13 @@ const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT] = {
     {"CH3RMA_TIMEOUT", "a time from 1ms to 24h", .type = &quantity_type, FIELD(timeout),
      .units = ch3rma_time_units, .least = CH3RMA_MILLISECOND, .most = DAY,
      .purpose = "A remote rank that does not answer for this long counts as lost."},
+    {"CH3RMA_SHARE_PAGES", "auto, yes or no", .type = &choice_type, FIELD(share_pages), auto_switch,
+     .purpose = "Moves a program's own window memory onto shared pages. auto waits for traffic "
+                "and for proof that it is safe; yes vouches for the program."},
     {"CH3RMA_CMA", SWITCH(cma),
      .purpose = "Allows cross-memory attach between the ranks of a node."},
     {"CH3RMA_USERFAULTFD", SWITCH(userfaultfd),
-     .purpose = "Allows memory to be watched, without which no registration is cached."},
+     .purpose = "Allows memory to be watched, without which no registration is cached and no page shared."},
     {"CH3RMA_PIN_LIMIT", "auto, unlimited, or a size such as 512M", .type = &quantity_type,
      FIELD(pin_limit), pin_limits, ch3rma_size_units, .least = 1, .most = UNLIMITED_BYTES,
      .purpose = "The most that a rank pins; auto follows the memlock limit and physical memory."},

@@ -21,9 +21,7 @@ enum { COMPARED_LETTERS = 40, FRACTION_DIGITS = 18 };
 __extension__ typedef unsigned __int128 wide;
 
 /* clang-format off */
-const struct ch3rma_word ch3rma_switch_words[] = {
-    {"yes", 1}, {"no", 0}, {"on", 1}, {"off", 0}, {"true", 1}, {"false", 0}, {"1", 1}, {"0", 0},
-    {"y", 1}, {"n", 0}, {"enable", 1}, {"disable", 0}, {"enabled", 1}, {"disabled", 0}, {NULL, 0}};
+const struct ch3rma_word ch3rma_switch_words[] = {CH3RMA_SWITCH_WORDS, {NULL, 0}};
 
 const struct ch3rma_word ch3rma_size_units[] = {
     {"B", 1}, {"KiB", KIB}, {"MiB", MIB}, {"GiB", GIB}, {"TiB", TIB},

@@ -39,4 +39,10 @@ bool ch3rma_read_quantity(const char *text, const struct ch3rma_word *units, uin
 /* In the largest unit that is exact. */
 void ch3rma_show_quantity(uint64_t value, const struct ch3rma_word *units, char *text, size_t room);
 
+/* clang-format off */
+#define CH3RMA_SWITCH_WORDS \
+    {"yes", 1}, {"no", 0}, {"on", 1}, {"off", 0}, {"true", 1}, {"false", 0}, {"1", 1}, {"0", 0}, \
+    {"y", 1}, {"n", 0}, {"enable", 1}, {"disable", 0}, {"enabled", 1}, {"disabled", 0}
+/* clang-format on */
+
 #endif

@@ -304,6 +304,16 @@ void ch3rma_dreg_remove_shared(const void *start, size_t bytes)
     unlock();
 }
 
+void ch3rma_dreg_forget(const void *start, size_t bytes)
+{
+    const struct ch3rma_span pages = ch3rma_span_of_pages(start, bytes);
+    lock();
+    invalidate_range(pages);
+    if (cache.pins.counts.watching)
+        ch3rma_watcher_unwatch(pages);
+    unlock();
+}
+
 /* ---- The cache as a whole ---- */
 
 ch3rma_status ch3rma_dreg_probe_watcher(void)

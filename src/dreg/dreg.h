@@ -74,6 +74,10 @@ uint32_t ch3rma_pin_remote_key(const struct ch3rma_pin *pin);
 void ch3rma_dreg_add_shared(const void *start, size_t bytes);
 void ch3rma_dreg_remove_shared(const void *start, size_t bytes);
 
+/* Before the engine itself replaces these pages: drops their entries, and stops watching them.
+ * Needs no open cache. */
+void ch3rma_dreg_forget(const void *start, size_t bytes);
+
 /* All zero if the cache was never open. */
 struct ch3rma_dreg_counts ch3rma_dreg_counts(void);
 

@@ -117,3 +117,9 @@ ch3rma_status ch3rma_uffd_open(int *descriptor)
     return create(UFFD_FEATURE_EVENT_UNMAP | UFFD_FEATURE_EVENT_REMAP | UFFD_FEATURE_EVENT_REMOVE,
                   descriptor);
 }
+
+void ch3rma_uffd_unregister(int descriptor, struct ch3rma_span pages)
+{
+    struct uffdio_range range = range_of(pages);
+    (void)ioctl(descriptor, UFFDIO_UNREGISTER, &range);
+}

@@ -17,6 +17,8 @@ enum ch3rma_watch_state {
 ch3rma_status ch3rma_uffd_open(int *descriptor);
 
 bool ch3rma_uffd_register(int descriptor, struct ch3rma_span pages);
+/* If it fails, the pages stay watched. */
+void ch3rma_uffd_unregister(int descriptor, struct ch3rma_span pages);
 
 /* One system call, whose cost does not depend on the number of pages. */
 enum ch3rma_watch_state ch3rma_uffd_state(int descriptor, struct ch3rma_span pages);

@@ -244,3 +244,10 @@ void ch3rma_watcher_drain(void)
         watcher.invalidate((struct ch3rma_span){0, UINTPTR_MAX});
     }
 }
+
+/* The kernel would let this descriptor unregister another's range, but not register it. */
+void ch3rma_watcher_unwatch(struct ch3rma_span pages)
+{
+    if (ch3rma_uffd_register(watcher.events, pages))
+        ch3rma_uffd_unregister(watcher.events, pages);
+}

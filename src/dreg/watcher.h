@@ -21,6 +21,9 @@ void ch3rma_watcher_stop(void);
 bool ch3rma_watcher_watch(struct ch3rma_span pages, bool trusted,
                           struct ch3rma_vma_boundaries *boundaries);
 
+/* Leaves alone what it does not watch. */
+void ch3rma_watcher_unwatch(struct ch3rma_span pages);
+
 /* INTACT promises that the next drain reports every earlier change to these pages. */
 enum ch3rma_watch_state ch3rma_watcher_verify(struct ch3rma_span pages,
                                               const struct ch3rma_vma_boundaries *boundaries);

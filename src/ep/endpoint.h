@@ -45,6 +45,9 @@ struct ch3rma_ep {
     bool established;         /* it has served a window, so it stays until the end */
     enum ch3rma_cma_state cma;
     struct ch3rma_copy_costs put_costs, get_costs;
+    uint16_t first_view;   /* of its shared pages; 0 until a window may use them */
+    uint64_t detour;       /* nanoseconds that such views would have saved, and not credited yet */
+    uint64_t credited_ams; /* channel.posted, at the last credit */
 
     struct ch3rma_net_address address; /* of a remote peer */
     struct ch3rma_channel channel;

@@ -28,9 +28,9 @@ enum {
 /* Written under the host lock, before the application has the handle that leads to an entry. An
  * unused entry has a handle that does not lead to it. */
 struct ch3rma_handles {
-    struct ch3rma_builtin builtins[CH3RMA_BUILTINS];
     /* A window whose slot is taken does without: its calls go through the host's. */
     struct ch3rma_window_slot windows[CH3RMA_WINDOW_SLOTS];
+    struct ch3rma_builtin builtins[CH3RMA_BUILTINS];
     MPI_Request done_request;   /* stands for every operation that is complete on return */
     MPI_Request inline_request; /* the same, if wait and test calls may keep it from the host */
     MPI_Status empty_status;
@@ -75,7 +75,7 @@ static inline struct ch3rma_window_slot *ch3rma_window_slot(MPI_Win handle)
 
 CH3RMA_INLINE bool ch3rma_is_published(MPI_Win handle)
 {
-    return CH3RMA_LIKELY(CH3RMA_READ_ONCE(ch3rma_window_slot(handle)->handle) == handle);
+    return CH3RMA_HOLDS(CH3RMA_READ_ONCE(ch3rma_window_slot(handle)->handle) == handle);
 }
 
 CH3RMA_INLINE struct ch3rma_window *ch3rma_published_window(MPI_Win handle)

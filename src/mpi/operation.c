@@ -19,7 +19,8 @@ static ch3rma_status issue(struct ch3rma_window *window, const struct ch3rma_cal
         return CH3RMA_OK;
     if (!ch3rma_is_op(call->op))
         return CH3RMA_FAIL(CH3RMA_ERR_OP, "%#x is not a predefined operation", (unsigned)call->op);
-    struct ch3rma_operation op = ch3rma_operation_of(*call);
+    struct ch3rma_operation op;
+    ch3rma_describe_call(*call, &op);
     ch3rma_status status = CH3RMA_OK;
     if (!ch3rma_call_is_contiguous(*call)) {
         status = describe(&call->target, &op.target);
@@ -58,13 +59,11 @@ int ch3rma_call_with_layouts(MPI_Win win, const struct ch3rma_call *call, const 
     return ch3rma_entry_result(ch3rma_leave(ch3rma_call_locked(window, call)), win, name);
 }
 
-int ch3rma_call_go_on(MPI_Win win, struct ch3rma_operation *op, enum ch3rma_issue_state state,
-                      const char *name)
+int ch3rma_call_go_on(MPI_Win win, struct ch3rma_operation *op, const char *name)
 {
     struct ch3rma_window *window = ch3rma_published_window(win);
     ch3rma_enter();
-    const ch3rma_status status = state == CH3RMA_ISSUE_READY ? ch3rma_start_locked(window, op)
-                                                             : ch3rma_issue_locked(window, op);
+    const ch3rma_status status = ch3rma_issue_locked(window, op);
     return ch3rma_entry_result(ch3rma_leave(withdraw_request_after(status, op->request)), win,
                                name);
 }

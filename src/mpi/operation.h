@@ -19,6 +19,7 @@ struct ch3rma_call {
     struct ch3rma_side source, result, target;
     const void *compare;
     bool has_request;
+    bool needs_builtin; /* the call takes no derived type */
     MPI_Request *request;
 };
 
@@ -75,8 +76,10 @@ CH3RMA_INLINE struct ch3rma_call ch3rma_call_fetch_and_op(const void *from, void
                                                           MPI_Datatype type, int rank,
                                                           MPI_Aint displacement, MPI_Op op)
 {
-    return ch3rma_call_get_accumulate(from, 1, type, result, 1, type, rank, displacement, 1, type,
-                                      op);
+    struct ch3rma_call call =
+        ch3rma_call_get_accumulate(from, 1, type, result, 1, type, rank, displacement, 1, type, op);
+    call.needs_builtin = true;
+    return call;
 }
 
 CH3RMA_INLINE struct ch3rma_call ch3rma_call_compare_and_swap(const void *from, const void *compare,
@@ -115,29 +118,41 @@ CH3RMA_INLINE bool ch3rma_call_is_contiguous(struct ch3rma_call call)
 {
     const struct ch3rma_side target = call.target;
     const struct ch3rma_builtin *builtin = ch3rma_builtin_at(target.type);
-    return (!ch3rma_call_has_source(call) ||
-            (call.source.type == target.type && call.source.count == target.count)) &&
-           (!ch3rma_call_has_result(call) ||
-            (call.result.type == target.type && call.result.count == target.count)) &&
-           target.count > 0 && target.count <= INT32_MAX && ch3rma_is_builtin(target.type) &&
+    return (!ch3rma_call_has_source(call) || (CH3RMA_HOLDS(call.source.type == target.type) &&
+                                              CH3RMA_HOLDS(call.source.count == target.count))) &&
+           (!ch3rma_call_has_result(call) || (CH3RMA_HOLDS(call.result.type == target.type) &&
+                                              CH3RMA_HOLDS(call.result.count == target.count))) &&
+           CH3RMA_HOLDS(target.count > 0 && target.count <= INT32_MAX) &&
+           CH3RMA_HOLDS(ch3rma_is_builtin(target.type)) &&
            (call.kind < CH3RMA_ACCUMULATE ||
-            (call.kind == CH3RMA_COMPARE_AND_SWAP ? builtin->swaps : builtin->is_element));
+            CH3RMA_HOLDS(call.kind == CH3RMA_COMPARE_AND_SWAP ? builtin->swaps
+                                                              : builtin->is_element));
 }
 
-/* Without layouts, and with a size that holds only if it is contiguous. */
-CH3RMA_INLINE struct ch3rma_operation ch3rma_operation_of(struct ch3rma_call call)
+/* If it is contiguous. */
+CH3RMA_INLINE uint64_t ch3rma_call_bytes(struct ch3rma_call call)
+{
+    return (uint64_t)call.target.count * ch3rma_builtin_at(call.target.type)->bytes;
+}
+
+/* Without layouts. Member by member, because
+ * compilers clear and copy a whole structure in ways that cost more than a small operation. */
+CH3RMA_INLINE void ch3rma_describe_call(struct ch3rma_call call, struct ch3rma_operation *op)
 {
     const struct ch3rma_builtin *builtin = ch3rma_builtin_at(call.target.type);
-    return (struct ch3rma_operation){.kind = call.kind,
-                                     .op = ch3rma_op_of(call.op),
-                                     .element = builtin->element,
-                                     .rank = call.rank,
-                                     .displacement = call.displacement,
-                                     .bytes = (uint64_t)call.target.count * builtin->bytes,
-                                     .source.base = (char *)call.source.base,
-                                     .result.base = (char *)call.result.base,
-                                     .compare = call.compare,
-                                     .request = call.request};
+    op->kind = call.kind;
+    op->op = ch3rma_op_of(call.op);
+    op->element = builtin->element;
+    op->rank = call.rank;
+    op->displacement = call.displacement;
+    op->bytes = ch3rma_call_bytes(call);
+    op->source = (struct ch3rma_buffer){(char *)call.source.base, 0, NULL};
+    op->result = (struct ch3rma_buffer){(char *)call.result.base, 0, NULL};
+    op->target = (struct ch3rma_buffer){NULL, 0, NULL};
+    op->compare = call.compare;
+    op->request = call.request;
+    op->past_end = false;
+    op->pending = NULL;
 }
 
 /* For any arguments. After an error, a request is MPI_REQUEST_NULL. */
@@ -149,36 +164,76 @@ ch3rma_status ch3rma_call_locked(struct ch3rma_window *window, const struct ch3r
  * for MPI_PROC_NULL. The engine checks the datatypes and the displacement. */
 CH3RMA_INLINE bool ch3rma_call_is_ordinary(struct ch3rma_call call)
 {
-    return CH3RMA_LIKELY(
-        call.rank >= 0 && call.target.count > 0 && ch3rma_is_op(call.op) &&
-        (ch3rma_call_has_source(call) ? call.source.base != NULL && call.source.count > 0
-                                      : call.kind != CH3RMA_ACCUMULATE) &&
-        (!ch3rma_call_has_result(call) || (call.result.base != NULL && call.result.count > 0)) &&
-        (call.kind != CH3RMA_COMPARE_AND_SWAP || call.compare != NULL) &&
-        (!call.has_request || call.request != NULL));
+    return CH3RMA_HOLDS(call.rank >= 0) && CH3RMA_HOLDS(call.target.count > 0) &&
+           CH3RMA_HOLDS(ch3rma_is_op(call.op)) &&
+           (ch3rma_call_has_source(call)
+                ? CH3RMA_HOLDS(call.source.base != NULL) && CH3RMA_HOLDS(call.source.count > 0)
+                : call.kind != CH3RMA_ACCUMULATE) &&
+           (!ch3rma_call_has_result(call) ||
+            (CH3RMA_HOLDS(call.result.base != NULL) && CH3RMA_HOLDS(call.result.count > 0))) &&
+           (!call.needs_builtin || CH3RMA_HOLDS(ch3rma_is_builtin(call.target.type))) &&
+           (call.kind != CH3RMA_COMPARE_AND_SWAP ||
+            (CH3RMA_HOLDS(call.compare != NULL) && ch3rma_call_is_contiguous(call))) &&
+           (!call.has_request || CH3RMA_HOLDS(call.request != NULL));
 }
 
 /* These two take the host lock, and return an MPI error code. */
 int ch3rma_call_with_layouts(MPI_Win win, const struct ch3rma_call *call, const char *name);
-int ch3rma_call_go_on(MPI_Win win, struct ch3rma_operation *op, enum ch3rma_issue_state state,
-                      const char *name);
+int ch3rma_call_go_on(MPI_Win win, struct ch3rma_operation *op, const char *name);
 
-/* For an ordinary call on a published window. Only copies of the call and the operation leave this
- * function, so that both can live in registers. */
+/* For an ordinary, contiguous call on a published window. False if it has done nothing. */
+CH3RMA_INLINE bool ch3rma_call_inline(MPI_Win win, struct ch3rma_call call, uint64_t bytes)
+{
+    struct ch3rma_operation op;
+    ch3rma_describe_call(call, &op);
+    op.bytes = bytes;
+    if (call.has_request)
+        *call.request = ch3rma_handles.done_request;
+    return ch3rma_issue_inline(ch3rma_published_window(win), &op);
+}
+
+/* The same for any call. With a size that the compiler knows, it needs no call and no stack frame.
+ */
+CH3RMA_INLINE bool ch3rma_call_on_word(MPI_Win win, struct ch3rma_call call)
+{
+    if (!(ch3rma_call_is_contiguous(call) && ch3rma_call_is_ordinary(call) &&
+          ch3rma_is_published(win)))
+        return false;
+    if (CH3RMA_LIKELY(ch3rma_call_bytes(call) == sizeof(uint64_t)))
+        return ch3rma_call_inline(win, call, sizeof(uint64_t));
+    return ch3rma_call_bytes(call) == sizeof(uint32_t) &&
+           ch3rma_call_inline(win, call, sizeof(uint32_t));
+}
+
+/* For an ordinary call. Only copies of the call and the operation leave this function, so that both
+ * can live in registers. */
 CH3RMA_INLINE int ch3rma_call(MPI_Win win, struct ch3rma_call call, const char *name)
 {
     if (CH3RMA_UNLIKELY(!ch3rma_call_is_contiguous(call))) {
         const struct ch3rma_call copy = call;
         return ch3rma_call_with_layouts(win, &copy, name);
     }
-    struct ch3rma_operation op = ch3rma_operation_of(call);
-    if (call.has_request)
-        *call.request = ch3rma_handles.done_request;
-    const enum ch3rma_issue_state state = ch3rma_issue_inline(ch3rma_published_window(win), &op);
-    if (CH3RMA_LIKELY(state == CH3RMA_ISSUE_DONE))
+    if (CH3RMA_LIKELY(ch3rma_call_inline(win, call, ch3rma_call_bytes(call))))
         return MPI_SUCCESS;
-    struct ch3rma_operation copy = op;
-    return ch3rma_call_go_on(win, &copy, state, name);
+    struct ch3rma_operation op;
+    ch3rma_describe_call(call, &op);
+    return ch3rma_call_go_on(win, &op, name);
 }
+
+/* Defines MPI_name, whose parameters include `win`. The file's is_ours() says which calls the
+ * engine takes. */
+#define CH3RMA_COMMUNICATION_CALL(name, parameters, arguments, description)                        \
+    CH3RMA_REPLACES(name);                                                                         \
+    CH3RMA_OUT_OF_LINE int any_##name parameters                                                   \
+    {                                                                                              \
+        const struct ch3rma_call call = description;                                               \
+        return is_ours(win, call) ? ch3rma_call(win, call, "MPI_" #name)                           \
+                                  : CH3RMA_HOST_CALL(name) arguments;                              \
+    }                                                                                              \
+    CH3RMA_ENTRY int MPI_##name parameters                                                         \
+    {                                                                                              \
+        return CH3RMA_LIKELY(ch3rma_call_on_word(win, description)) ? MPI_SUCCESS                  \
+                                                                    : any_##name arguments;        \
+    }
 
 #endif

@@ -29,7 +29,7 @@ static inline unsigned ch3rma_assertions_of(int modes)
 
 static inline bool ch3rma_is_lock_type(int type)
 {
-    return type == MPI_LOCK_EXCLUSIVE || type == MPI_LOCK_SHARED;
+    return CH3RMA_LIKELY(type == MPI_LOCK_EXCLUSIVE || type == MPI_LOCK_SHARED);
 }
 
 #endif

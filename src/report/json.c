@@ -63,6 +63,20 @@ static void write_network(struct ch3rma_json *json, const struct ch3rma_net_coun
     ch3rma_json_close(json, '}');
 }
 
+static void write_sharing(struct ch3rma_json *json, const struct ch3rma_share_counts *sharing)
+{
+    ch3rma_json_open(json, "page_sharing", '{');
+    ch3rma_json_number(json, "moves_in", sharing->moves_in);
+    ch3rma_json_number(json, "bytes_in", sharing->bytes_in);
+    ch3rma_json_number(json, "moves_out", sharing->moves_out);
+    ch3rma_json_number(json, "refusals", sharing->refusals);
+    if (sharing->last_refusal == CH3RMA_REFUSAL_NONE)
+        ch3rma_json_null(json, "last_refusal");
+    else
+        ch3rma_json_string(json, "last_refusal", ch3rma_refusal_text(sharing->last_refusal));
+    ch3rma_json_close(json, '}');
+}
+
 static bool write_advice(struct ch3rma_json *json, const struct ch3rma_figures *figures, int index)
 {
     char *text = NULL;
@@ -90,6 +104,7 @@ bool ch3rma_write_rank_json(struct ch3rma_json *json, const struct ch3rma_figure
     ch3rma_json_close(json, ']');
     write_cache(json, &figures->dreg);
     write_network(json, &figures->net);
+    write_sharing(json, &figures->sharing);
     bool whole = true;
     ch3rma_json_open(json, "advice", '[');
     for (int index = 0; index < CH3RMA_ADVICE_KINDS; index++)

@@ -91,6 +91,12 @@ static void add_rank(struct ch3rma_figures *job, const struct ch3rma_figures *ra
         job->dreg.peak_pinned_bytes = rank->dreg.peak_pinned_bytes;
         job->dreg.limit_bytes = rank->dreg.limit_bytes;
     }
+    job->sharing.moves_in += rank->sharing.moves_in;
+    job->sharing.bytes_in += rank->sharing.bytes_in;
+    job->sharing.moves_out += rank->sharing.moves_out;
+    job->sharing.refusals += rank->sharing.refusals;
+    if (rank->sharing.last_refusal != CH3RMA_REFUSAL_NONE)
+        job->sharing.last_refusal = rank->sharing.last_refusal;
     job->net.connections_made += rank->net.connections_made;
     job->net.inline_bytes += rank->net.inline_bytes;
     job->net.bounced_bytes += rank->net.bounced_bytes;
@@ -190,6 +196,7 @@ void ch3rma_report_job(struct ch3rma_host_comm *world, const struct ch3rma_job *
     figures_of.mine.rank = job->rank;
     figures_of.mine.node = job->node;
     figures_of.mine.dreg = ch3rma_dreg_counts();
+    figures_of.mine.sharing = ch3rma_share_counts();
     figures_of.mine.net = ch3rma_net_counts();
     const struct records own = {(const char *)&figures_of.mine,
                                 used_bytes(figures_of.mine.group_count)};

@@ -5,6 +5,7 @@
 #include "dreg/dreg.h"
 #include "gen2/net.h"
 #include "report/tally.h"
+#include "share/share.h"
 #include "util/json.h"
 
 enum { CH3RMA_REPORT_GROUPS = 64, CH3RMA_REPORT_NAME_BYTES = 128 };
@@ -26,6 +27,7 @@ struct ch3rma_figures {
     int rank, node;
     struct ch3rma_dreg_counts dreg;
     struct ch3rma_net_counts net;
+    struct ch3rma_share_counts sharing;
     size_t group_count;
     struct ch3rma_window_group groups[CH3RMA_REPORT_GROUPS];
 };

@@ -155,6 +155,22 @@ static void write_network(FILE *stream, const struct ch3rma_figures *figures)
                   ch3rma_format_size(dreg->limit_bytes).text);
 }
 
+static void write_sharing(FILE *stream, const struct ch3rma_figures *figures)
+{
+    const struct ch3rma_share_counts *sharing = &figures->sharing;
+    bool used_rings = false;
+    for (size_t i = 0; i < figures->group_count; i++)
+        used_rings |= figures->groups[i].tally.routed[CH3RMA_ROUTE_PRIVATE] != 0;
+    if (sharing->moves_in != 0)
+        (void)fprintf(stream, LINE "page sharing: %" PRIu64 " moves in (%s), %" PRIu64 " out\n",
+                      sharing->moves_in, ch3rma_format_size(sharing->bytes_in).text,
+                      sharing->moves_out);
+    if (sharing->refusals != 0 || (sharing->moves_in == 0 && used_rings))
+        (void)fprintf(stream, LINE "%s pages were not shared, because %s\n",
+                      sharing->moves_in != 0 ? "some" : "the windows'",
+                      ch3rma_refusal_text(sharing->last_refusal));
+}
+
 void ch3rma_write_summary(FILE *stream, const struct ch3rma_figures *figures, int ranks)
 {
     if (ranks > 1)
@@ -162,6 +178,7 @@ void ch3rma_write_summary(FILE *stream, const struct ch3rma_figures *figures, in
     else
         (void)fprintf(stream, LINE "report for rank %d\n", figures->rank);
     write_busiest_groups(stream, figures);
+    write_sharing(stream, figures);
     write_network(stream, figures);
     for (int index = 0; index < CH3RMA_ADVICE_KINDS; index++)
         if (ch3rma_write_advice(stream, LINE "advice: ", figures, index))

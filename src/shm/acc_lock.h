@@ -31,8 +31,8 @@ static inline bool ch3rma_acc_lock_take_if_free(struct ch3rma_acc_lock *lock)
 
 static inline bool ch3rma_acc_lock_try(struct ch3rma_acc_lock *lock)
 {
-    return atomic_load_explicit(&lock->claim, memory_order_relaxed) == 0 &&
-           ch3rma_acc_lock_take_if_free(lock);
+    return CH3RMA_LIKELY(atomic_load_explicit(&lock->claim, memory_order_relaxed) == 0) &&
+           CH3RMA_LIKELY(ch3rma_acc_lock_take_if_free(lock));
 }
 
 /* Fails only if the holder has died. */

@@ -123,7 +123,7 @@ void ch3rma_block_release(struct ch3rma_heap *heap, struct ch3rma_block *block)
     *block = (struct ch3rma_block){0};
 }
 
-void ch3rma_block_withdraw_view(const struct ch3rma_heap *heap, char *start, uint64_t bytes)
+void ch3rma_block_withdraw(const struct ch3rma_heap *heap, char *start, uint64_t bytes)
 {
     const uint64_t into_page = (uintptr_t)start % (uint64_t)getpagesize();
     heap->invalidate(start, bytes);

@@ -9,7 +9,7 @@
 #include "shm/heap.h"
 
 enum ch3rma_block_kind {
-    CH3RMA_BLOCK_NONE, /* or a view into a neighbour's heap: nothing to release */
+    CH3RMA_BLOCK_NONE, /* or a part of a neighbour's heap: nothing to release */
     CH3RMA_BLOCK_HEAP,
     CH3RMA_BLOCK_FILE,
     CH3RMA_BLOCK_PRIVATE,
@@ -47,6 +47,6 @@ void ch3rma_block_release(struct ch3rma_heap *heap, struct ch3rma_block *block);
 
 /* For the part of a neighbour's heap that a window showed to the program: undoes what the program
  * may have done to it, and tells the host that the neighbour may replace its pages. */
-void ch3rma_block_withdraw_view(const struct ch3rma_heap *heap, char *start, uint64_t bytes);
+void ch3rma_block_withdraw(const struct ch3rma_heap *heap, char *start, uint64_t bytes);
 
 #endif

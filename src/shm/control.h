@@ -7,10 +7,19 @@
 #include "shm/region_list.h"
 #include "util/bytes.h"
 
+/* What pays for sharing the owner's pages (ch3/rma/win_share.h), in nanoseconds. */
+struct ch3rma_sharing_account {
+    _Atomic uint64_t price; /* the owner's; 0 if it wants no credit */
+    _Atomic uint64_t credit;
+    _Atomic uint64_t address;   /* of the operation that reached the price */
+    _Atomic uint64_t low, high; /* of those that were credited; origins may lose each other's */
+};
+
 struct ch3rma_control {
     _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_lockword lock;
     _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_acc_lock acc_lock;
     _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_region_list regions;
+    _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_sharing_account sharing;
     /* Each has one writer and only grows. Only these are registered for RDMA. */
     _Alignas(CH3RMA_CACHE_LINE) _Atomic uint64_t flags[];
 };

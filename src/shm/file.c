@@ -56,6 +56,11 @@ ch3rma_status ch3rma_file_create(uint64_t bytes, int *descriptor)
     return status;
 }
 
+int ch3rma_file_open(struct ch3rma_file file)
+{
+    return open(path_of(file).text, O_RDWR | O_CLOEXEC);
+}
+
 int ch3rma_file_inode(struct ch3rma_file file, uint64_t *inode)
 {
     struct stat facts;
@@ -111,7 +116,7 @@ ch3rma_status ch3rma_file_map(struct ch3rma_file file, uint64_t position, uint64
 {
     if (file.process == 0)
         return map(file.descriptor, position, bytes, alignment, memory);
-    const int descriptor = open(path_of(file).text, O_RDWR | O_CLOEXEC);
+    const int descriptor = ch3rma_file_open(file);
     if (descriptor < 0)
         return system_failure("open a neighbour's");
     const ch3rma_status status = map(descriptor, position, bytes, alignment, memory);

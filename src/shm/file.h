@@ -20,6 +20,9 @@ enum { CH3RMA_NO_FILE = -1 };
 ch3rma_status ch3rma_file_create(uint64_t bytes, int *descriptor);
 ch3rma_status ch3rma_file_grow(int descriptor, uint64_t bytes);
 
+/* For another process's. Returns a descriptor, or -1 and sets errno. */
+int ch3rma_file_open(struct ch3rma_file file);
+
 /* Returns 0 or an errno value. */
 int ch3rma_file_inode(struct ch3rma_file file, uint64_t *inode);
 

@@ -9,6 +9,8 @@
 #ifndef CH3RMA_SHM_LOCKWORD_H
 #define CH3RMA_SHM_LOCKWORD_H
 
+#include "util/compiler.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -33,8 +35,8 @@ static inline uint64_t ch3rma_lock_share(uint32_t rank, bool exclusive)
 static inline bool ch3rma_lockword_take_if_free(struct ch3rma_lockword *lock, uint64_t share)
 {
     uint64_t state = atomic_load_explicit(&lock->state, memory_order_relaxed);
-    while (state == 0 || ((state | share) & CH3RMA_LOCK_EXCLUSIVE) == 0)
-        if (atomic_compare_exchange_weak(&lock->state, &state, state + share))
+    while (CH3RMA_LIKELY(state == 0) || ((state | share) & CH3RMA_LOCK_EXCLUSIVE) == 0)
+        if (CH3RMA_LIKELY(atomic_compare_exchange_weak(&lock->state, &state, state + share)))
             return true;
     return false;
 }
@@ -42,7 +44,7 @@ static inline bool ch3rma_lockword_take_if_free(struct ch3rma_lockword *lock, ui
 /* The uncontended case, which needs no clock. */
 static inline bool ch3rma_lockword_try(struct ch3rma_lockword *lock, uint64_t share)
 {
-    return atomic_load_explicit(&lock->claim, memory_order_relaxed) == 0 &&
+    return CH3RMA_LIKELY(atomic_load_explicit(&lock->claim, memory_order_relaxed) == 0) &&
            ch3rma_lockword_take_if_free(lock, share);
 }
 

@@ -15,13 +15,26 @@
 /* Parts of the file start at multiples of this, which no page size exceeds. */
 enum { CH3RMA_FILE_ALIGNMENT = 65536 };
 
-enum { CH3RMA_MAX_NODE_RANKS = 16384, CH3RMA_CHUNK_PAGES = 64 };
+enum { CH3RMA_MAX_NODE_RANKS = 16384, CH3RMA_CHUNK_PAGES = 64, CH3RMA_EXTENTS = 32 };
+
+/* Pages of the owner's own memory that neighbours may map (src/share). */
+struct ch3rma_extent_entry {
+    _Atomic uint64_t generation; /* odd while they may; the rest is set before it becomes so */
+    _Atomic uint64_t start, end;
+    _Atomic int32_t descriptor;
+    _Atomic int32_t viewers;
+};
 
 struct ch3rma_segment_header {
     uint64_t token;       /* unique: proves that a process id names the owner */
     uint64_t own_address; /* of this header, in the owner */
     bool refuses_cma;
     _Alignas(CH3RMA_CACHE_LINE) _Atomic uint32_t doorbell; /* the agent's thread sleeps on it */
+    _Alignas(CH3RMA_CACHE_LINE) _Atomic bool asked_to_share;
+    _Atomic bool has_views;
+    _Atomic uint32_t view_bell; /* the thread that unmaps revoked views sleeps on it */
+    _Alignas(CH3RMA_CACHE_LINE) _Atomic uint32_t published; /* a bit for each odd generation */
+    struct ch3rma_extent_entry extents[CH3RMA_EXTENTS];
     /* The rings that have been used, which are all that the owner polls. An entry is a ring's index
      * plus 1, or 0 while its origin is still writing it. */
     _Alignas(CH3RMA_CACHE_LINE) _Atomic uint32_t active_count;

@@ -7,6 +7,16 @@
 #define CH3RMA_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define CH3RMA_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* A condition that gets a branch of its own. Compilers would otherwise compute several as numbers
+ * and combine them, which takes registers that a call with many arguments does not have. */
+#define CH3RMA_HOLDS(condition) (CH3RMA_LIKELY(condition) && ch3rma_keep_branch())
+
+static inline __attribute__((always_inline)) int ch3rma_keep_branch(void)
+{
+    __asm__ volatile("");
+    return 1;
+}
+
 #define CH3RMA_INLINE static inline __attribute__((always_inline))
 
 /* For a rare case, so that its caller pays for none of its registers or stack. */

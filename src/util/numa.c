@@ -72,7 +72,13 @@ int ch3rma_numa_distance(int from, int to)
 void ch3rma_numa_place(void *start, size_t bytes)
 {
     const int node = ch3rma_numa_home();
-    if (node < 0 || !atomic_load(&placing))
+    if (atomic_load(&placing))
+        ch3rma_numa_prefer(node, start, bytes);
+}
+
+void ch3rma_numa_prefer(int node, void *start, size_t bytes)
+{
+    if (node < 0 || node >= MOST_NODES)
         return;
     const size_t page = (size_t)getpagesize();
     const size_t skipped = -(uintptr_t)start % page;
@@ -85,4 +91,22 @@ void ch3rma_numa_place(void *start, size_t bytes)
               (unsigned long)node + 2, 0) != 0 &&
         (errno == EPERM || errno == ENOSYS))
         atomic_store(&placing, false);
+}
+
+bool ch3rma_numa_node_of(const void *start, size_t bytes, int *node)
+{
+    enum { SAMPLES = 61 }; /* a prime, so that no interleaving hides from them */
+    void *pages[SAMPLES];
+    int nodes[SAMPLES];
+    *node = -1;
+    for (size_t k = 0; k < SAMPLES; k++)
+        pages[k] = (char *)start + bytes / SAMPLES * k;
+    if (ch3rma_numa_nodes() < 2 || move_pages(0, SAMPLES, pages, NULL, nodes, 0) != 0)
+        return true;
+    for (size_t k = 0; k < SAMPLES; k++) {
+        if (nodes[k] >= 0 && *node >= 0 && nodes[k] != *node)
+            return false;
+        *node = nodes[k] >= 0 ? nodes[k] : *node;
+    }
+    return true;
 }

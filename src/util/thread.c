@@ -5,8 +5,11 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+static _Atomic int running_threads;
 
 /* The first version of the kernel's struct sched_attr, which libc does not declare. */
 struct scheduling {
@@ -55,13 +58,24 @@ ch3rma_status ch3rma_thread_start(struct ch3rma_thread *thread, const char *name
         return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "cannot start the thread %s: %s", name,
                            strerror(error));
     thread->running = true;
+    running_threads++;
     return CH3RMA_OK;
 }
 
 void ch3rma_thread_stop(struct ch3rma_thread *thread, void (*wake)(void))
 {
+    running_threads--;
     atomic_store(&thread->stopping, true);
     wake();
     (void)pthread_join(thread->id, NULL); /* joinable, and joined by nobody else */
     thread->running = false;
+}
+
+int ch3rma_program_threads(void)
+{
+    enum { LINKS_OF_ANY_FOLDER = 2 };
+    struct stat tasks;
+    const int ours = running_threads;
+    return stat("/proc/self/task", &tasks) != 0 ? 2
+                                                : (int)tasks.st_nlink - LINKS_OF_ANY_FOLDER - ours;
 }

@@ -25,4 +25,7 @@ static inline bool ch3rma_thread_must_stop(const struct ch3rma_thread *thread)
     return atomic_load(&thread->stopping);
 }
 
+/* This process's threads, other than these. If that is unknown, more than one. */
+int ch3rma_program_threads(void);
+
 #endif

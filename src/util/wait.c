@@ -7,7 +7,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { ROUNDS_PER_HOST_POLL = 16 };
+enum {
+    ROUNDS_PER_CLOCK = 16,
+    FIRST_HOST_ROUND = 256, /* its progress may make a system call, and most waits end sooner */
+};
 
 /* Written once, before any thread of the engine starts. */
 static struct {
@@ -24,16 +27,17 @@ void ch3rma_wait_configure(ch3rma_progress_hook *progress, uint64_t stall_nanose
 void ch3rma_wait_round(struct ch3rma_wait *wait)
 {
     const uint64_t round = wait->round++;
-    enum ch3rma_effort effort = CH3RMA_EFFORT_SPIN;
-    if (round >= CH3RMA_EAGER_ROUNDS)
-        effort = round % ROUNDS_PER_HOST_POLL == 0 || ch3rma_crowded() ? CH3RMA_EFFORT_HOST
-                                                                       : CH3RMA_EFFORT_ENGINE;
+    const bool eager = round < CH3RMA_EAGER_ROUNDS;
+    const bool timed = !eager && (round % ROUNDS_PER_CLOCK == 0 || ch3rma_crowded());
+    enum ch3rma_effort effort = eager ? CH3RMA_EFFORT_SPIN : CH3RMA_EFFORT_ENGINE;
+    if (timed && (round >= FIRST_HOST_ROUND || ch3rma_crowded()))
+        effort = CH3RMA_EFFORT_HOST;
     if (configured.progress != NULL && wait->scope != CH3RMA_WAIT_IN_AGENT)
         configured.progress(wait->scope, effort);
     else
         ch3rma_relax();
     ch3rma_pace(round);
-    if (effort != CH3RMA_EFFORT_HOST)
+    if (!timed)
         return;
     wait->now = ch3rma_now();
     if (wait->began == 0)

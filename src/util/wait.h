@@ -52,6 +52,14 @@ static inline uint64_t ch3rma_wait_elapsed(const struct ch3rma_wait *wait)
     return wait->now - wait->began;
 }
 
+/* The same, with a guess for the rounds before the clock was read. */
+static inline uint64_t ch3rma_wait_estimate(const struct ch3rma_wait *wait)
+{
+    enum { NANOSECONDS_A_ROUND = 20 };
+    const uint64_t untimed = wait->began == 0 ? wait->round : CH3RMA_EAGER_ROUNDS;
+    return ch3rma_wait_elapsed(wait) + untimed * NANOSECONDS_A_ROUND;
+}
+
 /* True once in a wait, when it has lasted CH3RMA_STALL_SECONDS. */
 bool ch3rma_wait_has_stalled(struct ch3rma_wait *wait);
 

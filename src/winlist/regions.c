@@ -333,6 +333,22 @@ bool ch3rma_exposure_covers(const struct ch3rma_exposure *exposure, uint64_t add
     return true;
 }
 
+bool ch3rma_regions_cluster(const struct ch3rma_exposure *exposure, uint64_t address,
+                            struct ch3rma_span *bytes)
+{
+    enum { WIDEST_GAP = 64 << 10 };
+    const struct ch3rma_region *region = find_region(exposure, address, 1);
+    if (region == NULL)
+        return false;
+    *bytes = (struct ch3rma_span){region->start, region->start + region->size};
+    while ((region = find_region(exposure, bytes->end, WIDEST_GAP)) != NULL)
+        bytes->end = region->start + region->size;
+    while (bytes->start > WIDEST_GAP &&
+           (region = find_region(exposure, bytes->start - WIDEST_GAP, WIDEST_GAP)) != NULL)
+        bytes->start = region->start;
+    return true;
+}
+
 /* ---- Remote keys ---- */
 
 struct ch3rma_region_key ch3rma_regions_key(struct ch3rma_exposure *exposure, uint64_t address)

@@ -3,6 +3,7 @@
 #define CH3RMA_WINLIST_REGIONS_H
 
 #include "am/format.h"
+#include "dreg/span.h"
 #include "winlist/winlist.h"
 
 /* ---- Under the host lock ---- */
@@ -18,6 +19,11 @@ ch3rma_status ch3rma_regions_attach(struct ch3rma_exposure *exposure, uint64_t s
 
 /* An error, which changes nothing, if the address is inside a region. Its key is dead on return. */
 ch3rma_status ch3rma_regions_detach(struct ch3rma_exposure *exposure, uint64_t start);
+
+/* The bytes from the first to the last of the regions that lie close together around the address.
+ * False if that is in none. */
+bool ch3rma_regions_cluster(const struct ch3rma_exposure *exposure, uint64_t address,
+                            struct ch3rma_span *bytes);
 
 /* Once the window is off the list. */
 void ch3rma_regions_destroy(struct ch3rma_exposure *exposure);

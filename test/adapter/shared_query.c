@@ -16,7 +16,7 @@ static void query(enum flavor flavor)
         int unit = 0;
         long *words = NULL;
         MPI_Win_shared_query(window.win, rank, &size, &unit, &words);
-        bool mapped = flavor != CREATE || rank == me;
+        bool mapped = flavor == ALLOCATE || rank == me;
         CHECK(size == (mapped ? 2 * (MPI_Aint)sizeof(long) : 0), "rank %d has size %ld", rank,
               size);
         CHECK(!size || (unit == 1 && *words == 10 + rank), "rank %d has other memory", rank);

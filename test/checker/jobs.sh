@@ -5,13 +5,13 @@
 
 # Ranks, the strict NIC's profile, and an option or setting.
 setups=(
-    '4 roomy STRICT_NIC_MISCHIEF=60 STRICT_NIC_DELAY_US=1000'
-    '3 tiny'
-    '2 tight'
-    '3 roomy --threads'
+    '4 roomy STRICT_NIC_MISCHIEF=60 STRICT_NIC_DELAY_US=1000 CH3RMA_SHARE_PAGES=yes'
+    '3 tiny CH3RMA_SHARE_PAGES=no'
+    '2 tight CH3RMA_SHARE_PAGES=yes --forks'
+    '3 roomy --threads CH3RMA_SHARE_PAGES=yes --forks'
     '3 tight CH3RMA_CMA=no CH3RMA_USERFAULTFD=no'
     '2 roomy CH3RMA_REPORT=report.json STRICT_NIC_DEVICE=soft-roce'
-    '4 tight --threads'
+    '4 tight --threads CH3RMA_SHARE_PAGES=no'
     '3 roomy CH3RMA_PIN_LIMIT=4M'
 )
 # shellcheck disable=SC2034 # for the suites
@@ -26,6 +26,7 @@ run_seeds() {
     local route=$1 batch=$(($2 / BATCH)) ranks profile words word options=("${@:4}")
     read -r ranks profile words <<<"${setups[batch % ${#setups[@]}]}"
     for word in $words; do
+        [[ $word != --forks || $route == shm ]] || continue # only there are pages shared
         if [[ $word == --* ]]; then options+=("$word"); else local -x "$word"; fi
     done
     [[ $route != mixed ]] || ((ranks > 2)) || ranks=3 # or it is one node again

@@ -2,6 +2,7 @@
  * model. See docs/checker.md. */
 #include "draw.h"
 #include "failure.h"
+#include "forks.h"
 #include "run.h"
 
 #include <stdio.h>
@@ -10,14 +11,16 @@
 
 struct options {
     struct job job;
-    bool list;
+    bool list, forks;
     long first_seed, seeds;
 };
 
 static _Noreturn void usage(void)
 {
-    (void)fputs("usage: mpiexec -n 2|3|4 checker [--threads] [--stock] [--list] FIRST-SEED COUNT\n"
+    (void)fputs("usage: mpiexec -n 2|3|4 checker [--threads] [--forks] [--stock] [--list] "
+                "FIRST-SEED COUNT\n"
                 "  --threads  use MPI_THREAD_MULTIPLE, and threads in the programs\n"
+                "  --forks    fork at random from another thread, which moves shared pages out\n"
                 "  --stock    expect the host's windows, not the engine's\n"
                 "  --list     print each program before running it\n",
                 stderr);
@@ -44,6 +47,8 @@ static struct options parse_options(int count, char **words)
             options.job.threads = true;
         else if (!strcmp(words[i], "--stock"))
             options.job.stock = true;
+        else if (!strcmp(words[i], "--forks"))
+            options.forks = true;
         else if (!strcmp(words[i], "--list"))
             options.list = true;
         else
@@ -98,6 +103,8 @@ int main(int count, char **words)
         MPI_Comm_split(MPI_COMM_WORLD, 0, (rank + MAX_WINDOWS * job->ranks - i) % job->ranks,
                        &comms[i]);
 
+    if (options.forks)
+        forks_start(options.first_seed + rank);
     for (long seed = options.first_seed; seed < options.first_seed + options.seeds; seed++) {
         failure_note_seed(seed, flags);
         const struct program *program = generate(job, seed);
@@ -107,6 +114,7 @@ int main(int count, char **words)
         transfers += count_transfers(program);
     }
 
+    forks_stop();
     draw_restart(0);
     for (int i = 0; i < MAX_WINDOWS; i++)
         MPI_Comm_free(&comms[i]);

@@ -48,6 +48,9 @@ FALLIBLE(int, fcntl, -1, ENOLCK, (int file, int command, void *detail), (file, c
 FALLIBLE(int, ioctl, -1, ENOMEM, (int file, unsigned long command, void *detail),
          (file, command, detail))
 FALLIBLE(ssize_t, read, -1, EIO, (int file, void *to, size_t bytes), (file, to, bytes))
+FALLIBLE(ssize_t, pread, -1, EIO, (int file, void *to, size_t bytes, off_t at),
+         (file, to, bytes, at))
+FALLIBLE(off_t, lseek, -1, EIO, (int file, off_t at, int whence), (file, at, whence))
 FALLIBLE(ssize_t, write, -1, ENOSPC, (int file, const void *from, size_t bytes),
          (file, from, bytes))
 FALLIBLE(char *, fgets, NULL, EIO, (char *to, int bytes, FILE *stream), (to, bytes, stream))

@@ -3,7 +3,7 @@
  * fixed address between poisoned gaps so that the fuzzer can learn it.
  *
  * sources: src/agent src/shm src/layout src/util src/winlist src/dreg src/gen2
- * sources: src/config src/report
+ * sources: src/share src/config src/report
  * runs: 300000 */
 #include "agent/apply.h"
 #include "config/settings.h"

@@ -144,6 +144,10 @@ static void errors_come_back(enum completion completion)
     MPI_Status statuses[3];
     long values[3] = {0};
     int codes[3];
+#ifdef MVAPICH2_VERSION
+    if (completion == TESTALL)
+        return; /* it takes any request's error as fatal */
+#endif
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     start(RGET, 0, &values[0], &requests[0]);

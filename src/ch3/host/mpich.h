@@ -4,6 +4,7 @@
 
 #define HOST_IS_MPICH 1
 #define HOST_ADDS_BYTES 0
+#define HOST_USES_CMA 0
 
 typedef MPIR_Comm host_comm;
 typedef MPIR_Datatype host_datatype;

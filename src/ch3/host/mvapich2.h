@@ -6,6 +6,7 @@
 
 /* MPI forbids arithmetic on MPI_BYTE, but this host's own tests do it. */
 #define HOST_ADDS_BYTES 1
+#define HOST_USES_CMA 1
 #define HOST_DEFAULTS_TO_SELF 0
 
 typedef MPID_Comm host_comm;
@@ -28,7 +29,9 @@ typedef size_t host_memory_size;
 #define HOST_GROUP_KIND MPID_GROUP
 #define HOST_WIN_KIND MPID_WIN
 #define HOST_INTRACOMM MPID_INTRACOMM
-#define HOST_COLLECTIVE(name, ...) MPIR_##name##_impl(__VA_ARGS__, &(MPIR_Errflag_t){MPIR_ERR_NONE})
+/* The plain algorithms. The tuned ones soon give a communicator helpers of its own, which take
+ * context IDs and descriptors for as long as it lives. */
+#define HOST_COLLECTIVE(name, ...) MPIR_##name(__VA_ARGS__, &(MPIR_Errflag_t){MPIR_ERR_NONE})
 
 static inline MPI_Datatype host_inner_type(MPI_Datatype builtin)
 {

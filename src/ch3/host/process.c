@@ -21,6 +21,7 @@ static struct ch3rma_job describe_job(void)
     struct ch3rma_job job = {.rank = host_world_rank(),
                              .size = host_world_size(),
                              .threaded = host_is_threaded(),
+                             .host_uses_cma = HOST_USES_CMA,
                              .adds_bytes = HOST_ADDS_BYTES};
     job.node = host_node_of(job.rank);
     for (int rank = 0; rank < job.size; rank++) {

@@ -5,6 +5,8 @@
 #include "ch3/rma/progress.h"
 #include "config/settings.h"
 #include "report/violations.h"
+#include "share/share.h"
+#include "share/view.h"
 #include "util/memcheck.h"
 
 #include <stdlib.h>
@@ -20,6 +22,7 @@ void ch3rma_start(const struct ch3rma_job *job)
     ch3rma_context.endpoints.node_rank = job->node_rank;
     ch3rma_process_id = getpid();
     (void)ch3rma_settings_load(job->rank == 0); /* a bad value fails the first window */
+    ch3rma_views_prepare();
     ch3rma_wait_configure(ch3rma_progress_in_wait, ch3rma_settings.stall_after);
 }
 
@@ -81,6 +84,7 @@ void ch3rma_finish(struct ch3rma_host_comm *world)
     ch3rma_windows_quiesce();
     const bool agreed = warn(world);
     ch3rma_windows_sweep();
+    ch3rma_share_stop();
     if (agreed)
         ch3rma_report_job(world, &ch3rma_context.job);
     ch3rma_comms_sweep();

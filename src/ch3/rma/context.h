@@ -25,6 +25,8 @@ struct ch3rma_context {
     bool keeps_memory; /* the program never freed some of it */
     bool advised_on_pinning, announced_fallback;
 
+    int held_views;
+    uint64_t least_credit;                     /* for page sharing */
     int agent_windows;                         /* those in which some rank needs an agent */
     struct ch3rma_pending_lock *pending_locks; /* at most one for each thread */
     struct ch3rma_request *requests; /* incomplete, newest first; tested without the lock */

@@ -9,41 +9,15 @@
 #include "ch3/rma/route.h"
 #include "ch3/rma/sync_lock.h"
 
-/* The target, or NULL for any rank that must take the longer way. */
-CH3RMA_INLINE struct ch3rma_target *ch3rma_fast_target(const struct ch3rma_window *window, int rank)
-{
-    if (CH3RMA_UNLIKELY((unsigned)rank >= window->fast_ranks))
-        return NULL;
-    struct ch3rma_target *target = &window->targets[(unsigned)rank];
-    if (target == NULL)
-        __builtin_unreachable(); /* spares the callers a second test */
-    return target;
-}
-
 CH3RMA_INLINE bool ch3rma_poll_in_passive_epoch(struct ch3rma_window *window)
 {
     return ch3rma_in_passive_epoch(window) && ch3rma_spend_poll_credit(window, CH3RMA_FAST_POLL);
 }
 
-enum ch3rma_issue_state {
-    CH3RMA_ISSUE_DONE,
-    CH3RMA_ISSUE_READY,   /* checked and located: go on to ch3rma_start_locked */
-    CH3RMA_ISSUE_UNREADY, /* go on to ch3rma_issue_locked, which also finds any error */
-};
-
-/* For a contiguous operation that has some bytes. */
-CH3RMA_INLINE enum ch3rma_issue_state ch3rma_issue_inline(struct ch3rma_window *window,
-                                                          struct ch3rma_operation *op)
+/* Whether the target is on this node, and loads and stores are all that it has been given. */
+CH3RMA_INLINE bool ch3rma_is_only_mapped(const struct ch3rma_target *target)
 {
-    const struct ch3rma_target *target = ch3rma_fast_target(window, op->rank);
-    if (CH3RMA_UNLIKELY(target == NULL ||
-                        CH3RMA_READ_ONCE(target->locality) == CH3RMA_TARGET_UNKNOWN ||
-                        !ch3rma_target_is_open(window, target) || !ch3rma_op_is_defined(op) ||
-                        !ch3rma_op_locate(op, target, op->bytes) ||
-                        (op->request != NULL && !ch3rma_poll_in_passive_epoch(window))))
-        return CH3RMA_ISSUE_UNREADY;
-    ch3rma_count_op(window, op);
-    return ch3rma_route_inline(window, target, op) ? CH3RMA_ISSUE_DONE : CH3RMA_ISSUE_READY;
+    return target != NULL && target->control != NULL && ch3rma_is_flushed(target);
 }
 
 /* Whether loads and stores are all that a flush of the rank, or of CH3RMA_ALL_RANKS, has to
@@ -53,12 +27,27 @@ CH3RMA_INLINE bool ch3rma_flushes_only_mapped(const struct ch3rma_window *window
     if (rank == CH3RMA_ALL_RANKS)
         return CH3RMA_READ_ONCE(window->pending_locks) == 0 &&
                CH3RMA_READ_ONCE(window->first_unflushed) == CH3RMA_LIST_END;
-    const struct ch3rma_target *target = ch3rma_fast_target(window, rank);
-    return target != NULL && ch3rma_is_mapped(target);
+    return ch3rma_is_only_mapped(ch3rma_fast_target(window, rank));
 }
 
-/* Each of these four returns true if it has done the whole call. Otherwise it has done nothing, and
+/* Each of these five returns true if it has done the whole call. Otherwise it has done nothing, and
  * the adapter goes on to the namesake. */
+
+/* For a contiguous operation that has some bytes. */
+CH3RMA_INLINE bool ch3rma_issue_inline(struct ch3rma_window *window, struct ch3rma_operation *op)
+{
+    const struct ch3rma_target *target = ch3rma_fast_target(window, op->rank);
+    if (!(CH3RMA_HOLDS(target != NULL) && CH3RMA_HOLDS(ch3rma_may_route_inline(target)) &&
+          ch3rma_op_is_ready(window, target, op) &&
+          (op->request == NULL || ch3rma_spend_poll_credit(window, CH3RMA_FAST_POLL)) &&
+          CH3RMA_HOLDS(ch3rma_route_inline(window, target, op))))
+        return false;
+    if (CH3RMA_UNLIKELY(window->tally != NULL)) {
+        ch3rma_count_op(window, op);
+        ch3rma_count_route(window, CH3RMA_ROUTE_MAPPED, 1);
+    }
+    return true;
+}
 
 CH3RMA_INLINE bool ch3rma_flush_inline(struct ch3rma_window *window, int rank)
 {
@@ -90,8 +79,8 @@ CH3RMA_INLINE bool ch3rma_lock_inline(struct ch3rma_window *window, int rank, bo
 CH3RMA_INLINE bool ch3rma_unlock_inline(struct ch3rma_window *window, int rank)
 {
     struct ch3rma_target *target = ch3rma_fast_target(window, rank);
-    if (CH3RMA_UNLIKELY(target == NULL || ch3rma_context.job.threaded ||
-                        !ch3rma_is_mapped(target) || target->lock == CH3RMA_UNLOCKED ||
+    if (CH3RMA_UNLIKELY(!ch3rma_is_only_mapped(target) || ch3rma_context.job.threaded ||
+                        target->lock == CH3RMA_UNLOCKED ||
                         !ch3rma_spend_poll_credit(window, CH3RMA_FAST_POLL)))
         return false;
     ch3rma_leave_lock_epoch(window, target);

@@ -4,6 +4,7 @@
 #define CH3RMA_RMA_OP_H
 
 #include "ch3/rma/window.h"
+#include "dreg/span.h"
 
 static inline bool ch3rma_is_atomic(const struct ch3rma_operation *op)
 {
@@ -42,6 +43,17 @@ static inline void ch3rma_op_cursor(const struct ch3rma_operation *op,
         ch3rma_cursor_start(cursor, buffer);
 }
 
+/* From the first to the last byte that a checked operation may touch at its target. */
+static inline struct ch3rma_span ch3rma_op_span(const struct ch3rma_operation *op)
+{
+    int64_t low = 0;
+    int64_t high = (int64_t)op->bytes;
+    if (!ch3rma_is_contiguous(op)) /* the check has seen that this does not overflow */
+        (void)ch3rma_layout_span(op->target.layout, op->target.count, &low, &high);
+    return (struct ch3rma_span){(uintptr_t)op->target.base + (uint64_t)low,
+                                (uintptr_t)op->target.base + (uint64_t)high};
+}
+
 /* ---- Checks ---- */
 
 /* Whether the operation is defined on its element. */
@@ -58,15 +70,28 @@ CH3RMA_INLINE bool ch3rma_target_is_open(const struct ch3rma_window *window,
     return CH3RMA_READ_ONCE(window->open_to_all) | CH3RMA_READ_ONCE(target->open);
 }
 
-/* Sets the operation's target base; true if its first `end` bytes lie within the target's size. */
+/* Sets the operation's target base; true if its first `end` bytes, fewer than 2^63, lie within
+ * the target's size. */
 CH3RMA_INLINE bool ch3rma_op_locate(struct ch3rma_operation *op, const struct ch3rma_target *target,
                                     uint64_t end)
 {
-    uint64_t offset = 0;
-    if (__builtin_mul_overflow((uint64_t)op->displacement, target->unit, &offset))
+    int64_t offset = 0;
+    if (!(CH3RMA_HOLDS(!__builtin_mul_overflow(op->displacement, (int64_t)target->unit, &offset)) &&
+          CH3RMA_HOLDS(offset >= 0)))
         return false;
-    op->target.base = ch3rma_pointer(target->address + offset);
-    return !__builtin_add_overflow(offset, end, &end) && end <= target->size;
+    op->target.base = ch3rma_pointer(target->address + (uint64_t)offset);
+    return (uint64_t)offset + end <= target->size;
+}
+
+/* The usual case of the checks of epoch and range, for a contiguous operation that has some bytes;
+ * needs no lock. False if it cannot start now, or may be wrong. */
+CH3RMA_INLINE bool ch3rma_op_is_ready(const struct ch3rma_window *window,
+                                      const struct ch3rma_target *target,
+                                      struct ch3rma_operation *op)
+{
+    return CH3RMA_HOLDS(ch3rma_target_is_open(window, target)) &&
+           CH3RMA_HOLDS(ch3rma_op_locate(op, target, op->bytes)) &&
+           (op->request == NULL || CH3RMA_HOLDS(ch3rma_in_passive_epoch(window)));
 }
 
 /* Checks the types, the sizes and the range (op_check.c), and sets `bytes`, `element` and the

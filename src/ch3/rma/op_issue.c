@@ -62,14 +62,6 @@ static ch3rma_status queue_or_open(struct ch3rma_window *window, struct ch3rma_o
     return *queued ? CH3RMA_OK : ch3rma_lock_obtain(window, op->rank);
 }
 
-ch3rma_status ch3rma_start_locked(struct ch3rma_window *window, struct ch3rma_operation *op)
-{
-    if (op->request == NULL || !ch3rma_has_endpoint(&window->targets[op->rank]))
-        return ch3rma_route(window, op);
-    const ch3rma_status status = ch3rma_request_prepare(window, op, ch3rma_has_result(op));
-    return status != CH3RMA_OK ? status : ch3rma_request_track(op, ch3rma_route(window, op));
-}
-
 static ch3rma_status start(struct ch3rma_window *window, struct ch3rma_operation *op, bool outside)
 {
     bool queued = false;
@@ -79,7 +71,7 @@ static ch3rma_status start(struct ch3rma_window *window, struct ch3rma_operation
         outside || ch3rma_target_is_open(window, &window->targets[op->rank])
             ? CH3RMA_OK
             : queue_or_open(window, op, &queued);
-    return status != CH3RMA_OK || queued ? status : ch3rma_start_locked(window, op);
+    return status != CH3RMA_OK || queued ? status : ch3rma_route(window, op);
 }
 
 /* A get-accumulate whose origin is shorter than its target fetches all of the target, and updates
@@ -97,7 +89,8 @@ static ch3rma_status start_in_two_steps(struct ch3rma_window *window, struct ch3
     return status != CH3RMA_OK || op->bytes == 0 ? status : start(window, op, outside);
 }
 
-ch3rma_status ch3rma_issue_locked(struct ch3rma_window *window, struct ch3rma_operation *op)
+CH3RMA_OUT_OF_LINE ch3rma_status check_and_start(struct ch3rma_window *window,
+                                                 struct ch3rma_operation *op)
 {
     uint64_t target_bytes = 0;
     bool outside = false;
@@ -116,6 +109,18 @@ ch3rma_status ch3rma_issue_locked(struct ch3rma_window *window, struct ch3rma_op
     /* No later call would complete it. */
     if (status == CH3RMA_OK && outside)
         status = ch3rma_flush_target(window, op->rank, CH3RMA_LEVEL_VISIBLE, CH3RMA_SYNC_FLUSH);
+    return status;
+}
+
+ch3rma_status ch3rma_issue_locked(struct ch3rma_window *window, struct ch3rma_operation *op)
+{
+    /* A target that is not looked up yet has no size, so no operation on it is ready. */
+    const struct ch3rma_target *target = ch3rma_fast_target(window, op->rank);
+    const bool ready = ch3rma_is_contiguous(op) && target != NULL && ch3rma_op_is_defined(op) &&
+                       ch3rma_op_is_ready(window, target, op);
+    if (ready)
+        ch3rma_count_op(window, op);
+    const ch3rma_status status = ready ? ch3rma_route(window, op) : check_and_start(window, op);
     /* A program can poll with requests that are complete before it waits for them. */
     if (status == CH3RMA_OK && op->request != NULL)
         ch3rma_count_poll(window);

@@ -4,8 +4,7 @@
 
 #include <inttypes.h>
 
-/* This rank's own memory, where its bounds are not known yet: checked as its agent would. */
-static ch3rma_status check_own_memory(const struct ch3rma_window *window,
+ch3rma_status ch3rma_check_own_memory(const struct ch3rma_window *window,
                                       const struct ch3rma_operation *op)
 {
     struct ch3rma_cursor cursor;
@@ -101,13 +100,9 @@ static ch3rma_status accumulate(const struct ch3rma_window *window,
 ch3rma_status ch3rma_op_by_loads_and_stores(const struct ch3rma_window *window,
                                             const struct ch3rma_operation *op)
 {
-    const ch3rma_status status =
-        window->exposure.dynamic || (op->past_end && window->flavor == CH3RMA_FLAVOR_CREATE)
-            ? check_own_memory(window, op)
-            : CH3RMA_OK;
-    if (status != CH3RMA_OK ||
-        (ch3rma_is_contiguous(op) && ch3rma_mapped_try(&window->targets[op->rank], op)))
-        return status;
+    if (ch3rma_is_contiguous(op) &&
+        ch3rma_mapped_try(&window->targets[op->rank], op, op->target.base))
+        return CH3RMA_OK;
     if (ch3rma_is_atomic(op))
         return accumulate(window, op);
     if (op->kind == CH3RMA_PUT)

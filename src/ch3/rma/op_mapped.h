@@ -4,36 +4,56 @@
 
 #include "ch3/rma/op.h"
 
+/* For this rank's own memory, where its bounds are not known yet: checks it as its agent would. */
+ch3rma_status ch3rma_check_own_memory(const struct ch3rma_window *window,
+                                      const struct ch3rma_operation *op);
+
 /* Any checked operation; complete on return. */
 ch3rma_status ch3rma_op_by_loads_and_stores(const struct ch3rma_window *window,
                                             const struct ch3rma_operation *op);
 
+CH3RMA_INLINE uint64_t ch3rma_load_word(const void *from, size_t bytes)
+{
+    uint32_t narrow = 0;
+    uint64_t wide = 0;
+    memcpy(bytes == sizeof wide ? (void *)&wide : &narrow, from, bytes);
+    return wide | narrow;
+}
+
+CH3RMA_INLINE void ch3rma_store_word(void *to, uint64_t wide, size_t bytes)
+{
+    const uint32_t narrow = (uint32_t)wide;
+    memcpy(to, bytes == sizeof wide ? (const void *)&wide : &narrow, bytes);
+}
+
+CH3RMA_INLINE uint64_t ch3rma_add_doubles(uint64_t a, uint64_t b)
+{
+    union word {
+        uint64_t bits;
+        double real;
+    };
+    return (union word){.real = (union word){a}.real + (union word){b}.real}.bits;
+}
+
 /* One word of `bytes`, which is a constant. False if the accumulate lock is taken. */
 CH3RMA_INLINE bool ch3rma_update_word(const struct ch3rma_target *target,
-                                      const struct ch3rma_operation *op, size_t bytes)
+                                      const struct ch3rma_operation *op, char *memory, size_t bytes)
 {
-    union {
-        uint64_t integer;
-        double real;
-    } old = {0}, operand = {0}, expected = {0};
     struct ch3rma_acc_lock *lock = &target->control->acc_lock;
-    if (ch3rma_has_source(op))
-        memcpy(&operand, op->source.base, bytes);
-    if (op->kind == CH3RMA_COMPARE_AND_SWAP)
-        memcpy(&expected, op->compare, bytes);
-    if (CH3RMA_UNLIKELY(!ch3rma_acc_lock_try(lock)))
+    if (!CH3RMA_HOLDS(ch3rma_acc_lock_try(lock)))
         return false;
-    memcpy(&old, op->target.base, bytes);
-    if (op->op == CH3RMA_OP_SUM && op->element == CH3RMA_ELEMENT_DOUBLE)
-        operand.real += old.real;
-    else if (op->op == CH3RMA_OP_SUM)
-        operand.integer += old.integer;
-    if (op->kind == CH3RMA_COMPARE_AND_SWAP ? old.integer == expected.integer
-                                            : ch3rma_has_source(op))
-        memcpy(op->target.base, &operand, bytes);
+    const uint64_t old = ch3rma_load_word(memory, bytes);
+    if (op->kind == CH3RMA_COMPARE_AND_SWAP ? old == ch3rma_load_word(op->compare, bytes)
+                                            : ch3rma_has_source(op)) {
+        uint64_t word = ch3rma_load_word(op->source.base, bytes);
+        if (CH3RMA_LIKELY(op->op == CH3RMA_OP_SUM))
+            word =
+                op->element == CH3RMA_ELEMENT_DOUBLE ? ch3rma_add_doubles(old, word) : old + word;
+        ch3rma_store_word(memory, word, bytes);
+    }
     ch3rma_acc_lock_release(lock);
     if (ch3rma_has_result(op))
-        memcpy(op->result.base, &old, bytes);
+        ch3rma_store_word(op->result.base, old, bytes);
     return true;
 }
 
@@ -46,23 +66,24 @@ CH3RMA_INLINE bool ch3rma_is_word_op(const struct ch3rma_operation *op, size_t b
     };
     const uint64_t summed = bytes == sizeof(uint64_t) ? WIDE : NARROW;
     return op->bytes == bytes &&
-           (op->op == CH3RMA_OP_SUM ? summed >> op->element & 1 : op->op <= CH3RMA_OP_NO_OP);
+           (CH3RMA_LIKELY(op->op == CH3RMA_OP_SUM) ? summed >> op->element & 1
+                                                   : op->op <= CH3RMA_OP_NO_OP);
 }
 
 /* The contiguous operations that need neither a kernel nor a wait. False, having done nothing, for
  * the others. */
 CH3RMA_INLINE bool ch3rma_mapped_try(const struct ch3rma_target *target,
-                                     const struct ch3rma_operation *op)
+                                     const struct ch3rma_operation *op, char *memory)
 {
     if (op->kind == CH3RMA_PUT)
-        ch3rma_copy(op->target.base, op->source.base, op->bytes);
+        ch3rma_copy(memory, op->source.base, op->bytes);
     else if (op->kind == CH3RMA_GET)
-        ch3rma_copy(op->result.base, op->target.base, op->bytes);
+        ch3rma_copy(op->result.base, memory, op->bytes);
     else if (CH3RMA_LIKELY(ch3rma_is_word_op(op, sizeof(uint64_t))))
-        return ch3rma_update_word(target, op, sizeof(uint64_t));
+        return ch3rma_update_word(target, op, memory, sizeof(uint64_t));
     else
         return ch3rma_is_word_op(op, sizeof(uint32_t)) &&
-               ch3rma_update_word(target, op, sizeof(uint32_t));
+               ch3rma_update_word(target, op, memory, sizeof(uint32_t));
     return true;
 }
 

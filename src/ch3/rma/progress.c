@@ -30,6 +30,8 @@ void ch3rma_progress_in_wait(enum ch3rma_wait_scope scope, enum ch3rma_effort ef
             (void)ch3rma_agent_poll_network();
         }
         (void)ch3rma_agent_poll_rings(false);
+        if (scope == CH3RMA_WAIT_IN_SYNC)
+            ch3rma_share_if_asked();
     }
     if (effort != CH3RMA_EFFORT_HOST)
         return;
@@ -53,6 +55,7 @@ CH3RMA_OUT_OF_LINE bool take_turn(struct ch3rma_context *context, unsigned turn)
     const bool expects_replies = context->requests != NULL;
     ch3rma_ep_table_progress(&context->endpoints, turn % TURNS_PER_CLOCK == 0);
     ch3rma_pending_locks_advance();
+    ch3rma_share_if_asked();
     if (ch3rma_requests_advance())
         return true;
     if (ch3rma_agent_poll_rings(!expects_replies) | ch3rma_agent_poll_network())

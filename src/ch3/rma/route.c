@@ -121,6 +121,7 @@ static ch3rma_status send_on(struct ch3rma_ep *ep, struct ch3rma_window *window,
     if (status != CH3RMA_OK)
         return status;
     ch3rma_note_unflushed(window, op->rank, ep);
+    ch3rma_count_detour(window, op, ep);
     if (choice.transport == BY_RDMA)
         ch3rma_count_route(window, CH3RMA_ROUTE_RDMA, 1);
     else
@@ -133,18 +134,48 @@ static ch3rma_status send_on(struct ch3rma_ep *ep, struct ch3rma_window *window,
     return status;
 }
 
-ch3rma_status ch3rma_route(struct ch3rma_window *window, const struct ch3rma_operation *op)
+static ch3rma_status send(struct ch3rma_ep *ep, struct ch3rma_window *window,
+                          const struct ch3rma_operation *op)
 {
-    if (!ch3rma_has_endpoint(&window->targets[op->rank])) {
-        const ch3rma_status status = ch3rma_op_by_loads_and_stores(window, op);
-        ch3rma_count_route(window, CH3RMA_ROUTE_MAPPED, status == CH3RMA_OK);
-        return status;
-    }
-    struct ch3rma_ep *ep = ch3rma_ep_of(window, op->rank);
     ch3rma_status status = ch3rma_ep_lock(ep);
     if (status != CH3RMA_OK)
         return status;
     status = send_on(ep, window, op);
     ch3rma_ep_unlock(ep);
     return status;
+}
+
+CH3RMA_OUT_OF_LINE ch3rma_status send_with_request(struct ch3rma_ep *ep,
+                                                   struct ch3rma_window *window,
+                                                   struct ch3rma_operation *op)
+{
+    const ch3rma_status status = ch3rma_request_prepare(window, op, ch3rma_has_result(op));
+    return status != CH3RMA_OK ? status : ch3rma_request_track(op, send(ep, window, op));
+}
+
+static ch3rma_status run_here(const struct ch3rma_window *window, const struct ch3rma_operation *op)
+{
+    const bool bounded =
+        !window->exposure.dynamic && !(op->past_end && window->flavor == CH3RMA_FLAVOR_CREATE);
+    const ch3rma_status status = bounded ? CH3RMA_OK : ch3rma_check_own_memory(window, op);
+    if (!bounded)
+        ch3rma_views_enrol(); /* for the fast path to this rank's own regions */
+    return status != CH3RMA_OK ? status : ch3rma_op_by_loads_and_stores(window, op);
+}
+
+ch3rma_status ch3rma_route(struct ch3rma_window *window, struct ch3rma_operation *op)
+{
+    struct ch3rma_ep *ep = ch3rma_ep_of(window, op->rank);
+    bool mapped = !ch3rma_has_endpoint(&window->targets[op->rank]);
+    ch3rma_status status = mapped ? run_here(window, op) : CH3RMA_OK;
+    if (!mapped && window->shares &&
+        atomic_load_explicit(&ep->segment.header->published, memory_order_relaxed) != 0)
+        status = ch3rma_op_by_view(window, op, &mapped);
+    if (mapped || status != CH3RMA_OK) {
+        ch3rma_count_route(window, CH3RMA_ROUTE_MAPPED, status == CH3RMA_OK);
+        return status;
+    }
+    /* An operation that was queued has its request already. */
+    return op->request != NULL && op->pending == NULL ? send_with_request(ep, window, op)
+                                                      : send(ep, window, op);
 }

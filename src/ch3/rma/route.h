@@ -3,20 +3,32 @@
 #define CH3RMA_RMA_ROUTE_H
 
 #include "ch3/rma/op_mapped.h"
+#include "ch3/rma/op_view.h"
 
 /* For a checked operation on an open target, under the host lock. */
-ch3rma_status ch3rma_route(struct ch3rma_window *window, const struct ch3rma_operation *op);
+ch3rma_status ch3rma_route(struct ch3rma_window *window, struct ch3rma_operation *op);
+
+CH3RMA_INLINE bool ch3rma_may_route_inline(const struct ch3rma_target *target)
+{
+    return CH3RMA_LIKELY(ch3rma_is_mapped(target)) ||
+           CH3RMA_READ_ONCE(target->view) != CH3RMA_NO_VIEW;
+}
 
 /* The start of the same, for a contiguous operation and without the lock. False if it has done
  * nothing, because the operation needs the rest. */
-CH3RMA_INLINE bool ch3rma_route_inline(struct ch3rma_window *window,
+CH3RMA_INLINE bool ch3rma_route_inline(const struct ch3rma_window *window,
                                        const struct ch3rma_target *target,
                                        const struct ch3rma_operation *op)
 {
-    if (CH3RMA_UNLIKELY(!ch3rma_is_mapped(target) || !ch3rma_mapped_try(target, op)))
+    char *memory = op->target.base;
+    if (CH3RMA_LIKELY(ch3rma_is_mapped(target)))
+        return ch3rma_mapped_try(target, op, memory);
+    struct ch3rma_reader *reader = ch3rma_enter_last_view(window, target, op, &memory);
+    if (reader == NULL)
         return false;
-    ch3rma_count_route(window, CH3RMA_ROUTE_MAPPED, 1);
-    return true;
+    const bool done = ch3rma_mapped_try(target, op, memory);
+    ch3rma_view_leave(reader);
+    return done;
 }
 
 #endif

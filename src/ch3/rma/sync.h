@@ -2,7 +2,7 @@
 #ifndef CH3RMA_RMA_SYNC_H
 #define CH3RMA_RMA_SYNC_H
 
-#include "ch3/rma/window.h"
+#include "ch3/rma/win_share.h"
 
 /* ---- Completing operations (sync_flush.c) ---- */
 
@@ -17,7 +17,8 @@ static inline void ch3rma_note_unflushed(struct ch3rma_window *window, int rank,
                                          struct ch3rma_ep *ep)
 {
     struct ch3rma_target *target = &window->targets[rank];
-    target->last_issued = (uint32_t)++ep->issued;
+    ep->issued += (uint32_t)ep->issued == UINT32_MAX ? 2 : 1;
+    CH3RMA_WRITE_ONCE(target->last_issued, (uint32_t)ep->issued);
     if (target->next_unflushed == 0) {
         target->next_unflushed = window->first_unflushed;
         CH3RMA_WRITE_ONCE(window->first_unflushed, rank + 1);

@@ -13,5 +13,6 @@ ch3rma_status ch3rma_fence(struct ch3rma_window *window, unsigned assertions)
     if (status == CH3RMA_OK)
         ch3rma_set_access(window, assertions & CH3RMA_MODE_NOSUCCEED ? CH3RMA_EPOCH_NONE
                                                                      : CH3RMA_EPOCH_FENCE);
+    ch3rma_share_if_asked();
     return ch3rma_conclude(window, status);
 }

@@ -4,6 +4,7 @@
 #include "ch3/rma/progress.h"
 #include "ch3/rma/sync_lock.h"
 #include "ch3/rma/wait.h"
+#include "share/view.h"
 
 static const char *const AWAITED = "agent or network card";
 
@@ -12,6 +13,7 @@ static ch3rma_status await_ticket(struct ch3rma_peer_wait *wait, const struct ch
     ch3rma_status status = CH3RMA_OK;
     while (status == CH3RMA_OK && !ch3rma_ticket_test(ticket))
         status = ch3rma_peer_wait_round(wait);
+    ticket->ep->detour += ch3rma_wait_estimate(&wait->loop);
     return ticket->ep->channel.failed ? ch3rma_channel_health(&ticket->ep->channel) : status;
 }
 
@@ -51,17 +53,22 @@ static bool is_unflushed(const struct ch3rma_window *window, int rank)
 {
     const struct ch3rma_target *target = &window->targets[rank];
     const struct ch3rma_ep *ep = ch3rma_ep_of(window, rank);
-    return target->next_unflushed != 0 &&
+    return target->last_issued != 0 &&
            (uint32_t)(ep->issued - target->last_issued) < ep->issued - ep->flushed;
 }
 
 ch3rma_status ch3rma_flush_target(struct ch3rma_window *window, int rank, enum ch3rma_level level,
                                   enum ch3rma_sync_kind kind)
 {
-    if (is_unflushed(window, rank))
-        return ch3rma_flush_endpoint(window, rank, level, kind);
-    ch3rma_flush_mapped();
-    return CH3RMA_OK;
+    struct ch3rma_target *target = &window->targets[rank];
+    const bool unflushed = is_unflushed(window, rank);
+    if (!unflushed || target->view != CH3RMA_NO_VIEW)
+        ch3rma_flush_mapped();
+    const ch3rma_status status =
+        unflushed ? ch3rma_flush_endpoint(window, rank, level, kind) : CH3RMA_OK;
+    if (!is_unflushed(window, rank) && !ch3rma_has_fault(window))
+        CH3RMA_WRITE_ONCE(target->last_issued, 0);
+    return status;
 }
 
 static void prune_unflushed(struct ch3rma_window *window)
@@ -73,6 +80,7 @@ static void prune_unflushed(struct ch3rma_window *window)
         } else {
             CH3RMA_WRITE_ONCE(*link, target->next_unflushed);
             target->next_unflushed = 0;
+            CH3RMA_WRITE_ONCE(target->last_issued, 0);
         }
     }
 }

@@ -26,7 +26,8 @@ static inline void ch3rma_count_contention(const struct ch3rma_window *window)
 CH3RMA_INLINE bool ch3rma_is_lockable(const struct ch3rma_window *window,
                                       const struct ch3rma_target *target)
 {
-    return window->access <= CH3RMA_EPOCH_LOCKS && target->lock == CH3RMA_UNLOCKED;
+    return CH3RMA_LIKELY(window->access <= CH3RMA_EPOCH_LOCKS) &&
+           CH3RMA_LIKELY(target->lock == CH3RMA_UNLOCKED);
 }
 
 CH3RMA_INLINE void ch3rma_enter_lock_epoch(struct ch3rma_window *window,
@@ -48,7 +49,7 @@ CH3RMA_INLINE bool ch3rma_lock_try(struct ch3rma_window *window, struct ch3rma_t
                                    bool exclusive, unsigned assertions)
 {
     const bool unchecked = (assertions & CH3RMA_MODE_NOCHECK) != 0;
-    if (!unchecked &&
+    if (CH3RMA_LIKELY(!unchecked) &&
         CH3RMA_UNLIKELY(
             ch3rma_context.pending_locks != NULL || target->control == NULL ||
             !ch3rma_lockword_try(&target->control->lock, ch3rma_own_share(window, exclusive))))
@@ -62,14 +63,14 @@ CH3RMA_INLINE bool ch3rma_lock_try(struct ch3rma_window *window, struct ch3rma_t
 CH3RMA_INLINE void ch3rma_leave_lock_epoch(struct ch3rma_window *window,
                                            struct ch3rma_target *target)
 {
-    if (target->lock == CH3RMA_LOCK_HELD && target->control != NULL)
+    if (CH3RMA_LIKELY(target->lock == CH3RMA_LOCK_HELD && target->control != NULL))
         ch3rma_lockword_release(&target->control->lock,
                                 ch3rma_own_share(window, target->exclusive));
     else
         ch3rma_flush_mapped();
     target->lock = CH3RMA_UNLOCKED;
     CH3RMA_WRITE_ONCE(target->open, false);
-    if (--window->locks == 0)
+    if (CH3RMA_LIKELY(--window->locks == 0))
         ch3rma_set_access(window, CH3RMA_EPOCH_NONE);
 }
 

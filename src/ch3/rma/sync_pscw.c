@@ -175,6 +175,7 @@ static bool try_to_close(struct ch3rma_window *window, int *awaited)
             return false;
     }
     window->exposing = false;
+    ch3rma_share_if_asked();
     return true;
 }
 

@@ -1,9 +1,11 @@
 #include "ch3/rma/wait.h"
 
 #include "ch3/rma/op_transport.h"
+#include "config/settings.h"
 #include "util/clock.h"
 
 static const uint64_t FIRST_LIFE_CHECK = CH3RMA_SECOND;
+static const uint64_t HOLDER_PATIENCE = CH3RMA_SECOND;
 static const uint64_t LIFE_CHECK_EVERY = 500 * CH3RMA_MILLISECOND;
 
 static bool fetch_remote_lock_state(const struct ch3rma_peer_wait *wait, uint64_t *state)
@@ -36,13 +38,20 @@ static bool fetch_lock_state(const struct ch3rma_peer_wait *wait, uint64_t *stat
     return true;
 }
 
-static void tell_of_stall(const struct ch3rma_peer_wait *wait)
+static void tell_of_stall(struct ch3rma_peer_wait *wait)
 {
     const struct ch3rma_window *window = wait->window;
     const char *name = ch3rma_host_window_name(window->host);
     char holder[CH3RMA_MESSAGE_BYTES] = "";
     uint64_t state = 0;
-    if (fetch_lock_state(wait, &state))
+    const bool known = fetch_lock_state(wait, &state) && state != 0;
+    /* Between two requests for a lock its holder is not known, but soon will be. */
+    wait->loop.stall_told =
+        known || wait->kind != CH3RMA_SYNC_LOCK ||
+        ch3rma_wait_elapsed(&wait->loop) > ch3rma_settings.stall_after + HOLDER_PATIENCE;
+    if (!wait->loop.stall_told)
+        return;
+    if (known)
         ch3rma_lock_state_describe(state, holder, sizeof holder);
     ch3rma_say("rank %d has waited %.1f s on window \"%s\" for rank %d's %s%s%s",
                window->comm->rank, (double)ch3rma_wait_elapsed(&wait->loop) / (double)CH3RMA_SECOND,

@@ -23,11 +23,18 @@ static inline struct ch3rma_peer_wait ch3rma_peer_wait(struct ch3rma_window *win
                                                        enum ch3rma_sync_kind kind, const char *what,
                                                        int rank)
 {
-    return (struct ch3rma_peer_wait){.loop.scope = CH3RMA_WAIT_IN_SYNC,
-                                     .window = window,
-                                     .kind = kind,
-                                     .rank = rank,
-                                     .what = what};
+    /* Member by member: most waits are over before a compiler's way of clearing this has started.
+     */
+    struct ch3rma_peer_wait wait;
+    wait.loop = (struct ch3rma_wait){.scope = CH3RMA_WAIT_IN_SYNC};
+    wait.window = window;
+    wait.kind = kind;
+    wait.rank = rank;
+    wait.what = what;
+    wait.lock_flags = 0;
+    wait.failure = CH3RMA_OK;
+    wait.watched_at = wait.next_life_check = wait.lock_state = 0;
+    return wait;
 }
 
 /* Call it while the condition does not hold. It fails if the peer is dead. */

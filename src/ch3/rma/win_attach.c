@@ -1,6 +1,7 @@
 /* MPI_Win_attach and MPI_Win_detach. In stock CH3 both do nothing, and so never fail. */
 #include "ch3/rma/window.h"
 
+#include "share/share.h"
 #include "winlist/regions.h"
 
 #include <inttypes.h>
@@ -26,6 +27,7 @@ ch3rma_status ch3rma_attach(struct ch3rma_window *window, void *base, uint64_t s
     if (size > UINTPTR_MAX - start)
         return CH3RMA_FAIL(CH3RMA_ERR_ATTACH, "%" PRIu64 " bytes at %p pass the end of memory",
                            size, base);
+    ch3rma_share_settle((struct ch3rma_span){start, start + size});
     const ch3rma_status status =
         unless_tolerated(window, ch3rma_regions_check_attach(&window->exposure, start, size));
     return status != CH3RMA_OK ? status : ch3rma_regions_attach(&window->exposure, start, size);

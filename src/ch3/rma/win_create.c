@@ -4,7 +4,10 @@
 #include "ch3/rma/win_create.h"
 
 #include "agent/agent.h"
+#include "ch3/rma/win_share.h"
 #include "config/settings.h"
+#include "share/share.h"
+#include "share/view.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -88,6 +91,7 @@ static void expose_memory(struct ch3rma_creation *creation)
     if (exposure->dynamic || creation->params->flavor == CH3RMA_FLAVOR_SHARED ||
         (is_allocated(creation->params->flavor) && mine->address == 0 && mine->size != 0))
         return;
+    ch3rma_share_settle((struct ch3rma_span){mine->address, mine->address + mine->size});
     ch3rma_winlist_lock();
     exposure->start = mine->address;
     exposure->size = mine->size;
@@ -148,6 +152,7 @@ static ch3rma_status meet_neighbour(const struct ch3rma_creation *creation, int 
     window->needs_agent |= private && comm->size > 1;
     if (rank == comm->rank) {
         target->control = window->exposure.control;
+        target->view = window->exposure.dynamic ? CH3RMA_OWN_VIEW : CH3RMA_NO_VIEW;
         ch3rma_target_describe(target, row,
                                window->exposure.dynamic ? CH3RMA_TARGET_OWN_REGIONS
                                                         : CH3RMA_TARGET_MAPPED);
@@ -259,6 +264,7 @@ static void commit(const struct ch3rma_creation *creation)
         ch3rma_block_seal(&window->exposure.blocks[k]);
     ch3rma_comm_establish(creation->comm);
     ch3rma_context_count_agent_window(window->needs_agent);
+    ch3rma_window_offer_sharing(window);
     advise_on_pinning(creation);
 }
 

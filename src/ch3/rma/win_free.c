@@ -6,20 +6,21 @@
 #include "ch3/rma/request.h"
 #include "ch3/rma/sync_lock.h"
 #include "ch3/rma/wait.h"
+#include "share/share.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 enum { NAMES_BYTES = 600, NAME_BYTES = 160 };
 
-static void withdraw_views(const struct ch3rma_window *window)
+static void withdraw_neighbours(const struct ch3rma_window *window)
 {
     const struct ch3rma_comm *comm = window->comm;
     for (int k = 0; k < comm->neighbour_count; k++) {
         const struct ch3rma_target *target = &window->targets[comm->neighbours[k]];
         if (target->size != 0 && target->size <= CH3RMA_HEAP_BLOCK_BYTES)
-            ch3rma_block_withdraw_view(&ch3rma_context.heap, ch3rma_pointer(target->address),
-                                       target->size);
+            ch3rma_block_withdraw(&ch3rma_context.heap, ch3rma_pointer(target->address),
+                                  target->size);
     }
 }
 
@@ -28,8 +29,8 @@ void ch3rma_window_destroy(struct ch3rma_window *window, bool keep_memory)
     ch3rma_winlist_lock();
     ch3rma_lock_queue_cancel(&window->exposure);
     ch3rma_winlist_unlock();
-    if (window->shows_views && !keep_memory)
-        withdraw_views(window);
+    if (window->shows_neighbours && !keep_memory)
+        withdraw_neighbours(window);
     ch3rma_winlist_remove(&window->exposure, keep_memory ? NULL : &ch3rma_context.heap);
     free(window->access_group.ranks);
     free(window->exposure_group.ranks);
@@ -48,6 +49,7 @@ static void close_window(struct ch3rma_window *window, bool keep_memory)
     if (window->tally != NULL)
         ch3rma_report_window(ch3rma_host_window_name(window->host), window->flavor,
                              ch3rma_window_transport(window), window->tally);
+    ch3rma_share_release(window);
     ch3rma_context_count_agent_window(-(int)window->needs_agent);
     ch3rma_window_destroy(window, keep_memory);
     ch3rma_comm_release(comm, true);

@@ -145,7 +145,7 @@ ch3rma_status ch3rma_memory_map_node(struct ch3rma_creation *creation)
     if (status != CH3RMA_OK)
         return CH3RMA_DECLINED;
     window->contiguous_end = plan.contiguous && node_start != 0 ? node_start + plan.bytes : 0;
-    window->shows_views = window->flavor == CH3RMA_FLAVOR_SHARED;
+    window->shows_neighbours = window->flavor == CH3RMA_FLAVOR_SHARED;
     creation->mine.address = window->targets[comm->rank].address;
     ch3rma_numa_place(ch3rma_pointer(creation->mine.address), creation->mine.size);
     return CH3RMA_OK;

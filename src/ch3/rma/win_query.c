@@ -103,7 +103,7 @@ ch3rma_status ch3rma_window_query(struct ch3rma_window *window, int rank, void *
         return status;
     const struct ch3rma_target *target = &window->targets[rank];
     const bool mapped = ch3rma_is_mapped(target);
-    window->shows_views |= window->flavor == CH3RMA_FLAVOR_ALLOCATE;
+    window->shows_neighbours |= window->flavor == CH3RMA_FLAVOR_ALLOCATE;
     *base = mapped ? ch3rma_pointer(target->address) : NULL;
     *size = mapped ? target->size : 0;
     *displacement_unit =

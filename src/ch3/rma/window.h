@@ -36,17 +36,19 @@ struct ch3rma_target {
     struct ch3rma_control *control; /* on this node only */
     uint32_t unit;
     uint8_t locality;
-    bool open; /* operations may start, in a lock or PSCW epoch */
+    bool open;            /* operations may start, in a lock or PSCW epoch */
+    uint16_t view;        /* the one of its pages that was used last */
+    uint32_t last_issued; /* the low half of its endpoint's count at our last operation, or 0 if
+                             that is flushed */
 
     uint8_t lock;
-    bool exclusive;
-    bool started;  /* it is in the group of MPI_Win_start */
-    bool draining; /* some thread is starting its queued operations */
+    bool exclusive : 1;
+    bool started : 1;  /* it is in the group of MPI_Win_start */
+    bool draining : 1; /* some thread is starting its queued operations */
     /* Post and complete take turns, so the low byte of each flag's next value is enough. */
     uint8_t posts_expected;
     uint8_t completions_expected;
     uint32_t number;        /* its own for the window */
-    uint32_t last_issued;   /* the low half of its endpoint's count, at our last operation */
     int32_t next_unflushed; /* a rank plus 1, or CH3RMA_LIST_END; 0 if it is not on that list */
 };
 
@@ -92,13 +94,13 @@ struct ch3rma_window {
     struct ch3rma_tally *tally; /* NULL unless a report is wanted */
     unsigned fast_ranks;        /* how many the fast path serves: none under a memory checker */
     bool open_to_all;
+    enum ch3rma_flavor flavor;
     enum ch3rma_access_epoch access;
     int poll_credit;         /* threads may lose each other's updates, which does no harm */
     int32_t first_unflushed; /* of the targets whose endpoints may hold our operations */
     int pending_locks;
 
     struct ch3rma_comm *comm;
-    enum ch3rma_flavor flavor;
     int locks; /* targets that are not UNLOCKED */
     bool all_unchecked;
     int flushers; /* threads that are walking the list of unflushed targets */
@@ -117,7 +119,8 @@ struct ch3rma_window {
     bool barrier_signalled; /* in this round */
 
     bool needs_agent;        /* some rank is not mapped by all */
-    bool shows_views;        /* the program has addresses in its neighbours' memory */
+    bool shares;             /* its ranks' own pages may be shared */
+    bool shows_neighbours;   /* the program has addresses in its neighbours' memory */
     uint64_t contiguous_end; /* of a contiguous shared window's memory, or 0 */
     uint64_t accumulate_chunk;
     const struct ch3rma_window_row *rows; /* if it spans nodes; held once a node */
@@ -140,9 +143,26 @@ static inline void ch3rma_set_access(struct ch3rma_window *window, enum ch3rma_a
                       access == CH3RMA_EPOCH_FENCE || access == CH3RMA_EPOCH_LOCK_ALL);
 }
 
+/* The target, or NULL for any rank that must take the longer way. */
+CH3RMA_INLINE struct ch3rma_target *ch3rma_fast_target(const struct ch3rma_window *window, int rank)
+{
+    if (CH3RMA_UNLIKELY((unsigned)rank >= window->fast_ranks))
+        return NULL;
+    struct ch3rma_target *target = &window->targets[(unsigned)rank];
+    if (target == NULL)
+        __builtin_unreachable(); /* spares the callers a second test */
+    return target;
+}
+
 static inline bool ch3rma_is_mapped(const struct ch3rma_target *target)
 {
     return CH3RMA_READ_ONCE(target->locality) == CH3RMA_TARGET_MAPPED;
+}
+
+/* Whether nothing of this window is on its way through the target's endpoint. */
+static inline bool ch3rma_is_flushed(const struct ch3rma_target *target)
+{
+    return CH3RMA_READ_ONCE(target->last_issued) == 0;
 }
 
 static inline bool ch3rma_has_endpoint(const struct ch3rma_target *target)

@@ -1,0 +1,184 @@
+/* Decides which pages become an extent. */
+#include "share/share.h"
+
+#include "config/settings.h"
+#include "dreg/dreg.h"
+#include "share/owner.h"
+#include "util/bytes.h"
+#include "util/clock.h"
+#include "util/numa.h"
+
+#include <sys/mman.h>
+
+/* Half of the kernel's usual limit, so that no step of a move can run into that. */
+enum { MOST_MAPPINGS = 32768 };
+
+static const uint64_t FIXED_COST = 500 * CH3RMA_MICROSECOND;
+
+static struct ch3rma_owner *const owner = &ch3rma_owner;
+
+uint64_t ch3rma_share_cost(uint64_t bytes)
+{
+    return FIXED_COST + bytes; /* about a nanosecond each */
+}
+
+struct ch3rma_share_counts ch3rma_share_counts(void)
+{
+    sigset_t before;
+    ch3rma_owner_lock(&before);
+    struct ch3rma_share_counts counts = owner->counts;
+    ch3rma_owner_unlock(&before);
+    if (ch3rma_settings.share_pages == CH3RMA_SHARE_PAGES_NO)
+        counts.last_refusal = CH3RMA_REFUSAL_OFF;
+    return counts;
+}
+
+struct search {
+    uint64_t address;
+    struct ch3rma_vma found;
+    size_t mappings;
+};
+
+static void note_mapping(const struct ch3rma_vma *vma, void *context)
+{
+    struct search *search = context;
+    search->mappings++;
+    if (vma->span.start <= search->address && search->address < vma->span.end)
+        search->found = *vma;
+}
+
+/* Cuts the pages down to the mapping that has the address. */
+static enum ch3rma_refusal fit_to_mapping(uint64_t address, struct ch3rma_span *pages)
+{
+    const uintptr_t frame = (uintptr_t)__builtin_frame_address(0);
+    struct search search = {.address = address};
+    const struct ch3rma_vma *vma = &search.found;
+    if (!ch3rma_vm_list(owner->mover.maps, note_mapping, &search) ||
+        search.mappings > MOST_MAPPINGS)
+        return CH3RMA_REFUSAL_RESOURCES;
+    if (vma->shared || vma->inode != 0 || vma->protection != (PROT_READ | PROT_WRITE))
+        return CH3RMA_REFUSAL_NOT_ANONYMOUS;
+    if (vma->stack || (vma->span.start <= frame && frame < vma->span.end))
+        return CH3RMA_REFUSAL_STACK;
+    pages->start = ch3rma_max(pages->start, vma->span.start);
+    pages->end = ch3rma_min(pages->end, vma->span.end);
+    return CH3RMA_REFUSAL_NONE;
+}
+
+/* Widens the pages over the extents that they overlap, and returns the set of those. */
+static uint32_t absorb_extents(struct ch3rma_span *pages)
+{
+    const struct ch3rma_span wanted = *pages;
+    uint32_t slots = 0;
+    for (int slot = 0; slot < CH3RMA_EXTENTS; slot++) {
+        const struct ch3rma_span other = owner->extents[slot].pages;
+        if (other.start >= wanted.end || wanted.start >= other.end)
+            continue;
+        slots |= UINT32_C(1) << slot;
+        pages->start = ch3rma_min(pages->start, other.start);
+        pages->end = ch3rma_max(pages->end, other.end);
+    }
+    return slots;
+}
+
+static enum ch3rma_refusal move_in(const struct ch3rma_share_request *request,
+                                   struct ch3rma_span pages)
+{
+    if (!ch3rma_vm_is_unlimited())
+        return CH3RMA_REFUSAL_LIMITS;
+    int slot = 0;
+    while (slot < CH3RMA_EXTENTS && ch3rma_extent_exists(slot))
+        slot++;
+    if (slot == CH3RMA_EXTENTS || owner->forks != 0 || !ch3rma_vm_can_spare(owner->mover.maps))
+        return CH3RMA_REFUSAL_RESOURCES;
+    enum ch3rma_refusal refusal = fit_to_mapping(request->address, &pages);
+    int node = -1;
+    if (refusal == CH3RMA_REFUSAL_NONE &&
+        !ch3rma_numa_node_of(ch3rma_pointer(pages.start), ch3rma_span_bytes(pages), &node))
+        refusal = CH3RMA_REFUSAL_NUMA;
+    if (refusal == CH3RMA_REFUSAL_NONE)
+        refusal = ch3rma_extent_move_in(&owner->mover, pages, node, &owner->extents[slot]);
+    if (refusal != CH3RMA_REFUSAL_NONE)
+        return refusal;
+    owner->windows[slot] = request->window;
+    owner->counts.moves_in++;
+    owner->counts.bytes_in += ch3rma_span_bytes(pages);
+    ch3rma_owner_publish(slot);
+    return refusal;
+}
+
+static bool is_published(uint32_t slots, struct ch3rma_span pages)
+{
+    const struct ch3rma_span first = owner->extents[slots == 0 ? 0 : __builtin_ctz(slots)].pages;
+    return (slots & atomic_load(&owner->header->published)) != 0 && first.start == pages.start &&
+           first.end == pages.end;
+}
+
+static enum ch3rma_refusal share(struct ch3rma_share_request request, struct ch3rma_span pages,
+                                 uint64_t *price)
+{
+    const uint32_t overlapped = absorb_extents(&pages);
+    const uint64_t cost = ch3rma_share_cost(ch3rma_span_bytes(pages));
+    if (is_published(overlapped, pages)) {
+        *price = ch3rma_max(cost, 2 * ch3rma_min(request.credit, UINT64_MAX / 4));
+        return CH3RMA_REFUSAL_NONE;
+    }
+    *price = cost > request.credit ? cost : 0;
+    if (*price != 0)
+        return CH3RMA_REFUSAL_NONE;
+    if (!ch3rma_owner_may_block())
+        return CH3RMA_REFUSAL_THREADS;
+    return ch3rma_owner_move_out(overlapped) != 0 ? CH3RMA_REFUSAL_PINNED
+                                                  : move_in(&request, pages);
+}
+
+/* Registration caches would go on using the old pages, and their idle pins would fail the proof. */
+static void drop_cached_pins(const struct ch3rma_heap *heap, struct ch3rma_span pages)
+{
+    heap->invalidate(ch3rma_pointer(pages.start), ch3rma_span_bytes(pages));
+    ch3rma_dreg_forget(ch3rma_pointer(pages.start), ch3rma_span_bytes(pages));
+}
+
+enum ch3rma_refusal ch3rma_share(const struct ch3rma_share_request *request, uint64_t *price)
+{
+    const struct ch3rma_span pages = ch3rma_span_of_pages(ch3rma_pointer(request->bytes.start),
+                                                          ch3rma_span_bytes(request->bytes));
+    const uint64_t cost = ch3rma_share_cost(ch3rma_span_bytes(pages));
+    *price = cost > request->credit ? cost : 0;
+    if (*price != 0)
+        return CH3RMA_REFUSAL_NONE;
+    (void)ch3rma_numa_nodes(); /* its first call allocates */
+    enum ch3rma_refusal refusal = ch3rma_owner_start(request->heap, request->host_uses_cma);
+    if (refusal == CH3RMA_REFUSAL_NONE)
+        drop_cached_pins(request->heap, pages);
+    sigset_t before;
+    ch3rma_owner_lock(&before);
+    if (refusal == CH3RMA_REFUSAL_NONE)
+        refusal = share(*request, pages, price);
+    if (refusal != CH3RMA_REFUSAL_NONE) {
+        owner->counts.refusals++;
+        owner->counts.last_refusal = refusal;
+    }
+    ch3rma_owner_unlock(&before);
+    return refusal;
+}
+
+/* Only these calls change `windows` and the entries' bounds, so they read them without the lock. */
+void ch3rma_share_release(const void *window)
+{
+    uint32_t slots = 0;
+    for (int slot = 0; owner->heap != NULL && slot < CH3RMA_EXTENTS; slot++) {
+        if (owner->windows[slot] != window)
+            continue;
+        const struct ch3rma_extent_entry *entry = &owner->header->extents[slot];
+        owner->heap->invalidate(ch3rma_pointer(entry->start), entry->end - entry->start);
+        owner->windows[slot] = NULL;
+        slots |= UINT32_C(1) << slot;
+    }
+    if (slots == 0)
+        return;
+    sigset_t before;
+    ch3rma_owner_lock(&before);
+    (void)ch3rma_owner_move_out(slots); /* those that remain are still looked after */
+    ch3rma_owner_unlock(&before);
+}
