@@ -16,6 +16,10 @@ from .targets import Verdict
 
 # Each with its default number of rounds; counts need only one.
 TABLES: dict[str, tuple[Callable[[timed.Plan], list[Verdict]], int]] = {
+    "workloads": (timed.workloads, 7),
+    "threads": (timed.threads, 5),
+    "unshared": (timed.unshared, 5),
+    "crowded": (timed.crowded, 1),
     "node": (timed.node, 11),
     "alloc-mem": (timed.alloc_mem, 5),
     "forms": (timed.forms, 21),

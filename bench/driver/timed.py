@@ -14,6 +14,7 @@ from .targets import Verdict, at_least, at_most
 TWIN = "twin"  # a second job of the first column: how far it differs from the first is the noise
 MOST_NOISE = 1.15  # a busy machine must not excuse a real loss
 FORM_SHARE, FORM_NS = 0.1, 3  # what another form of a call may cost more than the plain one
+WORKLOAD_SAMPLE = "RMABENCH_MS=10"  # programs outlast the milliseconds that page sharing takes to pay
 SMALL = "put8|get8|rget8|put_burst|acc8|fetch_add|compare_swap|lock_put|lock_get"
 
 
@@ -97,6 +98,35 @@ def _print_costs(title: str, times: Times) -> dict[str, float]:
     return costs(times.ratio)
 
 
+def _workload_leads(plan: Plan, title: str, mean_target: float, *settings: str) -> list[Verdict]:
+    columns = [replace(column, settings=(WORKLOAD_SAMPLE, *settings)) for column in plan.everyone("workloads")]
+    leads = print_leads(title, plan.time(columns))
+    mean = {f"{len(leads)} cases:": statistics.geometric_mean(leads.values())} if leads else {}
+    return [*at_least(f"{title}: lead, geometric mean", mean, mean_target),
+            *at_least(f"{title}: lead in every case", leads, 0.9)]
+
+
+def workloads(plan: Plan) -> list[Verdict]:
+    """imitations of RMA programs on two ranks, against every peer"""
+    return _workload_leads(plan, "Workloads", 2.5)
+
+
+def threads(plan: Plan) -> list[Verdict]:
+    """the workloads under MPI_THREAD_MULTIPLE"""
+    return _workload_leads(plan, "Workloads under MPI_THREAD_MULTIPLE", 2.5, "RMABENCH_THREADS=1")
+
+
+def unshared(plan: Plan) -> list[Verdict]:
+    """the workloads without page sharing, as on older kernels"""
+    return _workload_leads(plan, "Workloads without page sharing", 1.8, "CH3RMA_SHARE_PAGES=no")
+
+
+def crowded(plan: Plan) -> list[Verdict]:
+    """the workloads on four ranks, against every peer"""
+    print_leads("Workloads on four ranks", plan.time(plan.everyone("workloads", ranks=4)))
+    return []
+
+
 def node(plan: Plan) -> list[Verdict]:
     """rmabench's cases on two ranks, against every peer"""
     times = plan.time(_with_twin(plan.everyone("rmabench")))
@@ -104,7 +134,7 @@ def node(plan: Plan) -> list[Verdict]:
     steady = _steady(leads)
     mean = {f"{len(steady)} cases:": statistics.geometric_mean(steady.values())} if steady else {}
     return [
-        *at_least("Lead over the best peer, geometric mean", mean, 2),
+        *at_least("Lead over the best peer, geometric mean", mean, 4),
         *at_least("Lead in every case, less the noise", leads, 1 / min(_noise(times), MOST_NOISE)),
         *at_least("Lead, small operations on mapped memory", _matching(leads, f"^allocate/({SMALL})$"), 2),
         *at_least("Lead, small operations on private memory",
@@ -151,7 +181,7 @@ def loops(plan: Plan) -> list[Verdict]:
 
 def no_cma(plan: Plan) -> list[Verdict]:
     """busy_target where cross-memory attach is denied"""
-    allowed = replace(plan.ours("rmabench"), title="allowed")
+    allowed = replace(plan.ours("rmabench"), title="allowed", settings=("CH3RMA_SHARE_PAGES=no",))
     times = plan.time([allowed, replace(allowed, title="denied", wrapper="deny_cma")], "busy")
     _print("A busy target, with and without cross-memory attach", times, {})
     waits = {row: ns / 1000 for row in times.rows if (ns := times.median(row, "denied"))}

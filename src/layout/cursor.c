@@ -1,10 +1,13 @@
 #include "layout/cursor.h"
 
 #include "util/bytes.h"
+#include "util/compiler.h"
 
 /* Between two sides that both have short blocks, of different lengths, data goes through a stage:
  * two kernel calls for many blocks cost less than one call for each. */
 enum { STAGE_BYTES = 4096, STAGED_BLOCK_BYTES = 64, STAGED_BLOCKS = 8 };
+
+enum { TILE_ITEMS = 16 };
 
 /* Unsigned, because the step past the last block or item may wrap. */
 static inline int64_t stepped(int64_t offset, uint64_t steps, int64_t stride)
@@ -157,27 +160,80 @@ void ch3rma_cursor_skip(struct ch3rma_cursor *cursor, uint64_t bytes)
         bytes = skip_items(cursor, bytes - run.length * run.count);
 }
 
-void ch3rma_cursor_pack(struct ch3rma_cursor *from, char *to, uint64_t bytes, ch3rma_kernel *kernel)
+/* Between a buffer's blocks and packed bytes; `packs` is a constant. */
+CH3RMA_INLINE void apply(ch3rma_kernel *kernel, bool packs, char *blocks, ptrdiff_t stride,
+                         char *packed, ptrdiff_t packed_stride, size_t length, size_t count)
+{
+    if (packs)
+        kernel(packed, packed_stride, blocks, stride, length, count);
+    else
+        kernel(blocks, stride, packed, packed_stride, length, count);
+}
+
+/* Whether items are columns, which lie side by side and so share their cache lines. */
+static inline bool has_columns(const struct ch3rma_layout *layout)
+{
+    return layout->run_count == 1 && layout->extent > 0 && layout->extent < CH3RMA_CACHE_LINE &&
+           layout->runs[0].stride >= TILE_ITEMS * layout->extent &&
+           (int64_t)layout->runs[0].length <= layout->extent;
+}
+
+/* Moves whole items, if the cursor is between two, and returns their bytes. Columns go in tiles,
+ * row by row, so that each cache line is visited once. */
+CH3RMA_INLINE uint64_t move_items(struct ch3rma_cursor *cursor, char *packed, uint64_t bytes,
+                                  ch3rma_kernel *kernel, bool packs)
+{
+    const struct ch3rma_layout *layout = cursor->layout;
+    if (cursor->rest.count > 0 || cursor->next_run > 0 || cursor->items_left == 0 ||
+        bytes < layout->size)
+        return 0;
+    char *item = ch3rma_displace(cursor->base, cursor->item_offset);
+    const struct ch3rma_run *run = layout->runs;
+    uint64_t items = 1;
+    if (has_columns(layout) && cursor->items_left >= TILE_ITEMS &&
+        bytes / TILE_ITEMS >= layout->size) {
+        items = TILE_ITEMS;
+        for (uint64_t row = 0; row < run->count; row++)
+            apply(kernel, packs, ch3rma_displace(item, stepped(run->offset, row, run->stride)),
+                  layout->extent, packed + row * run->length, (ptrdiff_t)layout->size, run->length,
+                  items);
+    } else {
+        for (const struct ch3rma_run *end = run + layout->run_count; run < end; run++) {
+            apply(kernel, packs, ch3rma_displace(item, run->offset), run->stride, packed,
+                  (ptrdiff_t)run->length, run->length, run->count);
+            packed += run->length * run->count;
+        }
+    }
+    cursor->items_left -= items;
+    cursor->item_offset = stepped(cursor->item_offset, items, layout->extent);
+    return items * layout->size;
+}
+
+CH3RMA_INLINE void move_packed(struct ch3rma_cursor *cursor, char *packed, uint64_t bytes,
+                               ch3rma_kernel *kernel, bool packs)
 {
     struct ch3rma_run run;
-    while (bytes > 0 && take(from, bytes, &run)) {
-        kernel(to, (ptrdiff_t)run.length, ch3rma_displace(from->base, run.offset), run.stride,
-               run.length, run.count);
-        to += run.length * run.count;
-        bytes -= run.length * run.count;
+    for (uint64_t moved = 0; bytes > 0; packed += moved, bytes -= moved) {
+        moved = move_items(cursor, packed, bytes, kernel, packs);
+        if (moved != 0)
+            continue;
+        if (!take(cursor, bytes, &run))
+            return;
+        apply(kernel, packs, ch3rma_displace(cursor->base, run.offset), run.stride, packed,
+              (ptrdiff_t)run.length, run.length, run.count);
+        moved = run.length * run.count;
     }
+}
+
+void ch3rma_cursor_pack(struct ch3rma_cursor *from, char *to, uint64_t bytes, ch3rma_kernel *kernel)
+{
+    move_packed(from, to, bytes, kernel, true);
 }
 
 void ch3rma_cursor_unpack(struct ch3rma_cursor *to, const char *from, uint64_t bytes,
                           ch3rma_kernel *kernel)
 {
-    struct ch3rma_run run;
-    while (bytes > 0 && take(to, bytes, &run)) {
-        kernel(ch3rma_displace(to->base, run.offset), run.stride, from, (ptrdiff_t)run.length,
-               run.length, run.count);
-        from += run.length * run.count;
-        bytes -= run.length * run.count;
-    }
+    move_packed(to, (char *)from, bytes, kernel, false);
 }
 
 static inline bool has_short_blocks(const struct ch3rma_cursor *cursor)
@@ -232,6 +288,17 @@ static inline uint64_t move_some(struct ch3rma_cursor *to, struct ch3rma_cursor 
 void ch3rma_cursor_transfer(struct ch3rma_cursor *to, struct ch3rma_cursor *from, uint64_t bytes,
                             ch3rma_kernel *kernel)
 {
+    /* One side is most often a plain buffer. */
+    if (from->rest.count == 1 && left_in_block(from) >= bytes) {
+        ch3rma_cursor_unpack(to, position(from), bytes, kernel);
+        pass_bytes(from, bytes);
+        return;
+    }
+    if (to->rest.count == 1 && left_in_block(to) >= bytes) {
+        ch3rma_cursor_pack(from, position(to), bytes, kernel);
+        pass_bytes(to, bytes);
+        return;
+    }
     while (bytes > 0 && refill(to) && refill(from))
         bytes -= move_some(to, from, bytes, kernel);
 }

@@ -3,11 +3,12 @@
 #include "layout/layout.h"
 
 #include "layout/cursor.h"
+#include "util/bytes.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { SHORT_INT_DATA_BYTES = sizeof(short) + sizeof(int) };
+enum { SHORT_INT_DATA_BYTES = sizeof(short) + sizeof(int), MOST_RESERVED = 1024 };
 
 ch3rma_status ch3rma_layout_begin(enum ch3rma_element element, int64_t extent,
                                   struct ch3rma_layout **layout)
@@ -40,18 +41,27 @@ static void close_block(struct ch3rma_layout *layout)
     layout->run_count--;
 }
 
+ch3rma_status ch3rma_layout_reserve(struct ch3rma_layout *layout, size_t blocks)
+{
+    /* Blocks may join into few runs, and a layout lasts. */
+    const size_t capacity =
+        ch3rma_max(ch3rma_min(blocks, MOST_RESERVED), 2 * layout->run_capacity + 1);
+    struct ch3rma_run *runs = reallocarray(layout->runs, capacity, sizeof *runs);
+    if (!runs)
+        return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM,
+                           "no memory to describe a datatype of over %" PRIu64 " blocks",
+                           layout->blocks);
+    layout->runs = runs;
+    layout->run_capacity = capacity;
+    return CH3RMA_OK;
+}
+
 static ch3rma_status open_block(struct ch3rma_layout *layout, int64_t offset, uint64_t length)
 {
-    if (layout->run_count == layout->run_capacity) {
-        const size_t capacity = 2 * layout->run_capacity + 1;
-        struct ch3rma_run *runs = reallocarray(layout->runs, capacity, sizeof *runs);
-        if (!runs)
-            return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM,
-                               "no memory to describe a datatype of over %" PRIu64 " blocks",
-                               layout->blocks);
-        layout->runs = runs;
-        layout->run_capacity = capacity;
-    }
+    const ch3rma_status status =
+        layout->run_count == layout->run_capacity ? ch3rma_layout_reserve(layout, 1) : CH3RMA_OK;
+    if (status != CH3RMA_OK)
+        return status;
     layout->runs[layout->run_count++] =
         (struct ch3rma_run){.offset = offset, .length = length, .count = 1};
     layout->blocks++;

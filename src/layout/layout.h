@@ -44,6 +44,9 @@ ch3rma_status ch3rma_layout_begin(enum ch3rma_element element, int64_t extent,
 ch3rma_status ch3rma_layout_add(struct ch3rma_layout *layout, int64_t offset, uint64_t length);
 ch3rma_status ch3rma_layout_finish(struct ch3rma_layout *layout);
 
+/* Makes room for this many blocks at once, if they will be added one by one. */
+ch3rma_status ch3rma_layout_reserve(struct ch3rma_layout *layout, size_t blocks);
+
 /* In place of adding them, gives an empty layout all its blocks at once. */
 ch3rma_status ch3rma_layout_fill(struct ch3rma_layout *layout, struct ch3rma_run blocks);
 

@@ -39,6 +39,11 @@ ch3rma_status ch3rma_host_gather(struct ch3rma_host_comm *comm, const void *mine
     return CH3RMA_OK;
 }
 
+struct ch3rma_share_counts ch3rma_share_counts(void)
+{
+    return (struct ch3rma_share_counts){0};
+}
+
 struct ch3rma_dreg_counts ch3rma_dreg_counts(void)
 {
     return dreg;

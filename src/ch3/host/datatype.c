@@ -89,13 +89,13 @@ static ch3rma_status add_blocks(struct ch3rma_layout *layout, const host_datatyp
         return CH3RMA_OK;
     if (type->is_contig)
         return ch3rma_layout_add(layout, type->true_lb, (uint64_t)type->size);
-    struct ch3rma_run rows;
-    if (ch3rma_datatype_rows(type, &rows))
-        return ch3rma_layout_fill(layout, rows);
+    ch3rma_status status = CH3RMA_OK;
+    if (ch3rma_datatype_read(type, layout, &status))
+        return status;
     struct iovec first_blocks[FIRST_BATCH];
     MPI_Aint done = 0;
     int room = FIRST_BATCH;
-    ch3rma_status status = add_batch(layout, type, first_blocks, room, &done);
+    status = add_batch(layout, type, first_blocks, room, &done);
     while (!status && done < type->size) {
         room = room < LARGEST_BATCH ? room * BATCH_GROWTH : room;
         struct iovec *blocks = malloc((size_t)room * sizeof *blocks);
@@ -170,6 +170,12 @@ ch3rma_status ch3rma_host_layout(MPI_Datatype type, struct ch3rma_layout **layou
         return CH3RMA_FAIL(CH3RMA_ERR_TYPE, "%#x is not a datatype", (unsigned)type);
     *layout = find(type);
     return *layout ? CH3RMA_OK : flatten(type, layout);
+}
+
+bool ch3rma_datatype_has_layout(MPI_Datatype type)
+{
+    return HANDLE_GET_MPI_KIND(type) == HOST_DATATYPE_KIND && !host_is_builtin(type) &&
+           HANDLE_GET_KIND(type) != HANDLE_KIND_INVALID && find(type) != NULL;
 }
 
 static void evict(struct ch3rma_layout **kept)

@@ -34,6 +34,15 @@
 #define HOST_MAY_BE_BYPASSED 1
 #endif
 
+/* A derived type's constructor and its arguments, in the host's own memory. */
+struct host_contents {
+    int combiner;
+    int int_count, type_count;
+    const int *ints;
+    const MPI_Aint *addresses;
+    const MPI_Datatype *types;
+};
+
 #if defined(MVAPICH2_NUMVERSION)
 #include "ch3/host/mvapich2.h"
 #elif MPICH_NUMVERSION / 100000 == 400

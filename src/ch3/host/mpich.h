@@ -87,16 +87,25 @@ static inline int host_progress_test(void)
     return MPID_Progress_test(NULL);
 }
 
-/* Copies the integer arguments of a constructor that took only those, and gives its old type. */
-static inline MPI_Datatype host_type_arguments(MPIR_Datatype_contents *contents, int *arguments)
+static inline struct host_contents host_type_contents(const host_datatype *type)
 {
-    int *integers = NULL;
+    MPIR_Datatype_contents *contents = type->contents;
+    int *ints = NULL;
     MPI_Aint *addresses = NULL;
     MPI_Aint *counts = NULL;
     MPI_Datatype *types = NULL;
-    MPIR_Datatype_access_contents(contents, &integers, &addresses, &counts, &types);
-    memcpy(arguments, integers, (size_t)contents->nr_ints * sizeof *integers);
-    return types[0];
+    MPIR_Datatype_access_contents(contents, &ints, &addresses, &counts, &types);
+    return (struct host_contents){contents->combiner,
+                                  (int)contents->nr_ints,
+                                  (int)contents->nr_types,
+                                  ints,
+                                  addresses,
+                                  types};
+}
+
+static inline int host_references(host_datatype *type)
+{
+    return MPIR_Object_get_ref(type);
 }
 
 /* Lists the blocks of one item from byte `first` of its data on. `count` comes in as the room. */

@@ -117,13 +117,21 @@ static inline int host_progress_test(void)
     return MPIDI_CH3I_Progress_test();
 }
 
-/* Copies the integer arguments of a constructor that took only those, and gives its old type. */
-static inline MPI_Datatype host_type_arguments(MPID_Datatype_contents *contents, int *arguments)
+/* Types, integers and addresses follow the header, each from a multiple of 8 bytes. */
+static inline struct host_contents host_type_contents(const host_datatype *type)
 {
-    MPI_Datatype old = MPI_DATATYPE_NULL;
-    MPIDI_Datatype_get_contents_ints(contents, arguments);
-    MPIDI_Datatype_get_contents_types(contents, &old);
-    return old;
+    const MPID_Datatype_contents *contents = type->contents;
+    const MPI_Datatype *types =
+        (const void *)((const char *)contents + (sizeof *contents + 7) / 8 * 8);
+    const int *ints = types + (contents->nr_types + 1) / 2 * 2;
+    const MPI_Aint *addresses = (const void *)(ints + (contents->nr_ints + 1) / 2 * 2);
+    return (struct host_contents){
+        contents->combiner, contents->nr_ints, contents->nr_types, ints, addresses, types};
+}
+
+static inline int host_references(host_datatype *type)
+{
+    return MPIU_Object_get_ref(type);
 }
 
 /* Lists the blocks of one item from byte `first` of its data on. `count` comes in as the room. */

@@ -2,6 +2,7 @@
 
 #include "ch3/host/datatype.h"
 #include "ch3/host/info.h"
+#include "config/settings.h"
 #include "mpi/memory.h"
 
 DIVERT(MPID_Alloc_mem);
@@ -45,12 +46,16 @@ const char *ch3rma_process_start(void)
     process.obstacle = ch3rma_hooks_install();
     if (HOST_MAY_BE_BYPASSED && !process.obstacle)
         CH3RMA_WRITE_ONCE(ch3rma_handles.inline_request, ch3rma_handles.done_request);
+    /* A type that is reused is committed already, which would hide that error. */
+    if (HOST_MAY_BE_BYPASSED && ch3rma_settings.checks != CH3RMA_CHECKS_STRICT)
+        ch3rma_type_reuse_start();
     return process.obstacle;
 }
 
 void ch3rma_process_finish(void)
 {
     (void)ch3rma_process_start();
+    ch3rma_type_reuse_stop();
     ch3rma_finish((struct ch3rma_host_comm *)MPIR_Process.comm_world);
     ch3rma_hooks_remove();
     ch3rma_datatypes_stop();

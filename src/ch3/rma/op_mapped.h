@@ -40,6 +40,7 @@ CH3RMA_INLINE bool ch3rma_update_word(const struct ch3rma_target *target,
                                       const struct ch3rma_operation *op, char *memory, size_t bytes)
 {
     struct ch3rma_acc_lock *lock = &target->control->acc_lock;
+    __builtin_prefetch(memory, 1); /* or its miss would wait for the lock's */
     if (!CH3RMA_HOLDS(ch3rma_acc_lock_try(lock)))
         return false;
     const uint64_t old = ch3rma_load_word(memory, bytes);

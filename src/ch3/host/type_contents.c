@@ -1,0 +1,130 @@
+/* Reads a type's blocks from its constructor's arguments, where its parts are builtin types.
+ * Programs make such a type for every call, and having the host list its blocks would cost more
+ * than moving them. The arguments lie in the order of MPI_Type_get_contents. */
+#include "ch3/host/datatype.h"
+
+enum { MOST_DIMENSIONS = 8 };
+
+/* 0 for a derived type. */
+static int64_t bytes_of(MPI_Datatype type)
+{
+    return host_is_builtin(type) ? ch3rma_builtin_at(type)->bytes : 0;
+}
+
+static ch3rma_status add_vector(struct ch3rma_layout *layout, const int *ints, int64_t element,
+                                int64_t stride)
+{
+    return ch3rma_layout_fill(layout, (struct ch3rma_run){.length = (uint64_t)(ints[1] * element),
+                                                          .count = (uint64_t)ints[0],
+                                                          .stride = stride});
+}
+
+static ch3rma_status add_subarray(struct ch3rma_layout *layout, const int *ints, int64_t element)
+{
+    const int dimensions = ints[0];
+    const int *sizes = ints + 1;
+    const int *subsizes = sizes + dimensions;
+    const int *starts = subsizes + dimensions;
+    const bool c_order = starts[dimensions] == MPI_ORDER_C;
+    /* From the fastest dimension to the slowest. */
+    int64_t strides[MOST_DIMENSIONS + 1] = {element};
+    int counts[MOST_DIMENSIONS] = {1, 1};
+    int at[MOST_DIMENSIONS] = {0};
+    int64_t offset = 0;
+    for (int k = 0; k < dimensions; k++) {
+        const int given = c_order ? dimensions - 1 - k : k;
+        counts[k] = subsizes[given];
+        offset += starts[given] * strides[k];
+        strides[k + 1] = strides[k] * sizes[given];
+    }
+    const uint64_t row_bytes = (uint64_t)(counts[0] * element);
+    if (dimensions <= 2)
+        return ch3rma_layout_fill(
+            layout, (struct ch3rma_run){offset, row_bytes, (uint64_t)counts[1], strides[1]});
+    ch3rma_status status = CH3RMA_OK;
+    for (int k = 1; k < dimensions && status == CH3RMA_OK;) {
+        status = ch3rma_layout_add(layout, offset, row_bytes);
+        for (k = 1; k < dimensions && ++at[k] == counts[k]; at[k++] = 0)
+            offset -= (counts[k] - 1) * strides[k];
+        offset += k < dimensions ? strides[k] : 0;
+    }
+    return status;
+}
+
+/* The indexed types and structs. Each array has a step of 0 where all blocks share one value. */
+struct block_list {
+    int count;
+    const int *lengths;
+    size_t length_step;
+    const int *indices; /* or NULL */
+    const MPI_Aint *addresses;
+    const MPI_Datatype *types;
+    size_t type_step;
+};
+
+static ch3rma_status add_list(struct ch3rma_layout *layout, struct block_list list)
+{
+    ch3rma_status status = ch3rma_layout_reserve(layout, (size_t)list.count);
+    for (size_t k = 0; k < (size_t)list.count && status == CH3RMA_OK; k++) {
+        const int64_t element = bytes_of(list.types[k * list.type_step]);
+        status =
+            ch3rma_layout_add(layout, list.indices ? list.indices[k] * element : list.addresses[k],
+                              (uint64_t)(list.lengths[k * list.length_step] * element));
+    }
+    return status;
+}
+
+static bool has_builtin_parts(const struct host_contents *contents)
+{
+    for (int k = 0; k < contents->type_count; k++)
+        if (bytes_of(contents->types[k]) == 0)
+            return false;
+    return contents->type_count > 0;
+}
+
+/* The constructors for large counts keep other numbers of integers, and so do not match. */
+bool ch3rma_datatype_read(const host_datatype *type, struct ch3rma_layout *layout,
+                          ch3rma_status *status)
+{
+    if (type->contents == NULL)
+        return false;
+    const struct host_contents contents = host_type_contents(type);
+    const int *ints = contents.ints;
+    if (contents.int_count < 2 || !has_builtin_parts(&contents))
+        return false;
+    const int64_t element = bytes_of(contents.types[0]);
+    const int64_t count = ints[0];
+    struct block_list list = {ints[0], ints + 1, 1, NULL, contents.addresses, contents.types, 0};
+    switch (contents.combiner) {
+    case MPI_COMBINER_VECTOR:
+        *status = add_vector(layout, ints, element, ints[2] * element);
+        return true;
+    case MPI_COMBINER_HVECTOR:
+        *status = add_vector(layout, ints, element, contents.addresses[0]);
+        return true;
+    case MPI_COMBINER_SUBARRAY:
+        if (count > MOST_DIMENSIONS || contents.int_count != 3 * count + 2)
+            return false;
+        *status = add_subarray(layout, ints, element);
+        return true;
+    case MPI_COMBINER_INDEXED:
+        list.indices = ints + 1 + count;
+        break;
+    case MPI_COMBINER_INDEXED_BLOCK:
+        list.indices = ints + 2;
+        list.length_step = 0;
+        break;
+    case MPI_COMBINER_HINDEXED_BLOCK:
+        list.length_step = 0;
+        break;
+    case MPI_COMBINER_STRUCT:
+        list.type_step = 1;
+        break;
+    case MPI_COMBINER_HINDEXED:
+        break;
+    default:
+        return false;
+    }
+    *status = add_list(layout, list);
+    return true;
+}

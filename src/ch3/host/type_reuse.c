@@ -1,0 +1,174 @@
+/* ARMCI-MPI and OpenCoarrays make, commit and free a strided type for every transfer, which takes
+ * the host longer than a small patch takes to move. So the last few such types that the program has
+ * freed are kept, with their layouts, and a constructor that is given the same arguments returns
+ * one. */
+#include "ch3/host/datatype.h"
+#include "mpi/entry.h"
+
+CH3RMA_REPLACES(Type_create_hvector);
+CH3RMA_REPLACES(Type_create_subarray);
+CH3RMA_REPLACES(Type_free);
+CH3RMA_REPLACES(Type_vector);
+
+enum { KEPT_TYPES = 32, MOST_DIMENSIONS = 4, MOST_INTS = 3 * MOST_DIMENSIONS + 2 };
+
+/* In the order of MPI_Type_get_contents. */
+struct arguments {
+    int combiner;
+    MPI_Datatype old;
+    MPI_Aint stride; /* of an hvector */
+    int int_count;
+    int ints[MOST_INTS];
+};
+
+/* Under the host lock, but for `enabled`. */
+static struct {
+    bool enabled;
+    unsigned next_to_go;
+    uint32_t hashes[KEPT_TYPES]; /* 0 in a vacant place */
+    MPI_Datatype types[KEPT_TYPES];
+    struct arguments arguments[KEPT_TYPES];
+} kept;
+
+static uint32_t hash_of(const struct arguments *arguments)
+{
+    uint32_t hash = (uint32_t)arguments->stride;
+    for (int k = 0; k < arguments->int_count; k++)
+        hash = hash * 33 + (uint32_t)arguments->ints[k];
+    return hash << 1 | 1;
+}
+
+static bool are_equal(const struct arguments *a, const struct arguments *b)
+{
+    return a->combiner == b->combiner && a->old == b->old && a->stride == b->stride &&
+           a->int_count == b->int_count &&
+           memcmp(a->ints, b->ints, (size_t)a->int_count * sizeof *a->ints) == 0;
+}
+
+/* Only valid arguments can match, so a wrong call still gets the host's error. */
+static bool take(const struct arguments *arguments, MPI_Datatype *type)
+{
+    if (!CH3RMA_READ_ONCE(kept.enabled) || type == NULL)
+        return false;
+    const uint32_t hash = hash_of(arguments);
+    int k = 0;
+    ch3rma_enter();
+    while (k < KEPT_TYPES && (kept.hashes[k] != hash || !are_equal(&kept.arguments[k], arguments)))
+        k++;
+    if (k < KEPT_TYPES) {
+        *type = kept.types[k];
+        kept.hashes[k] = 0;
+    }
+    (void)ch3rma_leave(CH3RMA_OK);
+    return k < KEPT_TYPES;
+}
+
+static void evict(unsigned place)
+{
+    if (kept.hashes[place] != 0)
+        (void)MPIR_Type_free_impl(&kept.types[place]); /* without attributes it cannot fail */
+    kept.hashes[place] = 0;
+}
+
+static int ints_of_combiner(const struct host_contents *contents)
+{
+    if (contents->combiner == MPI_COMBINER_SUBARRAY)
+        return contents->ints[0] <= MOST_DIMENSIONS ? 3 * contents->ints[0] + 2 : -1;
+    if (contents->combiner == MPI_COMBINER_HVECTOR)
+        return 2;
+    return contents->combiner == MPI_COMBINER_VECTOR ? 3 : -1;
+}
+
+/* Only a type that the engine has used, and that nobody could tell from a new one. */
+static bool keep(MPI_Datatype handle)
+{
+    host_datatype *type = NULL;
+    if (!ch3rma_datatype_has_layout(handle))
+        return false;
+    HOST_GET_DATATYPE(handle, type);
+    if (type->contents == NULL || host_references(type) != 1 || type->attributes != NULL ||
+        type->name[0] != '\0')
+        return false;
+    const struct host_contents contents = host_type_contents(type);
+    if (contents.int_count != ints_of_combiner(&contents) || !host_is_builtin(contents.types[0]))
+        return false;
+    for (unsigned k = 0; k < KEPT_TYPES; k++)
+        if (kept.hashes[k] != 0 && kept.types[k] == handle)
+            return true; /* a second free, through a copy of the handle */
+    unsigned place = 0;
+    while (place < KEPT_TYPES && kept.hashes[place] != 0)
+        place++;
+    if (place == KEPT_TYPES)
+        evict(place = kept.next_to_go++ % KEPT_TYPES);
+    struct arguments *arguments = &kept.arguments[place];
+    arguments->combiner = contents.combiner;
+    arguments->old = ch3rma_builtin_at(contents.types[0])->handle;
+    arguments->stride = contents.combiner == MPI_COMBINER_HVECTOR ? contents.addresses[0] : 0;
+    arguments->int_count = contents.int_count;
+    memcpy(arguments->ints, contents.ints, (size_t)contents.int_count * sizeof *contents.ints);
+    kept.hashes[place] = hash_of(arguments);
+    kept.types[place] = handle;
+    return true;
+}
+
+void ch3rma_type_reuse_start(void)
+{
+    CH3RMA_WRITE_ONCE(kept.enabled, true);
+}
+
+void ch3rma_type_reuse_stop(void)
+{
+    CH3RMA_WRITE_ONCE(kept.enabled, false);
+    for (unsigned place = 0; place < KEPT_TYPES; place++)
+        evict(place);
+}
+
+CH3RMA_ENTRY int MPI_Type_free(MPI_Datatype *type)
+{
+    if (!CH3RMA_READ_ONCE(kept.enabled) || type == NULL)
+        return CH3RMA_HOST_CALL(Type_free)(type);
+    ch3rma_enter();
+    const bool is_kept = keep(*type);
+    (void)ch3rma_leave(CH3RMA_OK);
+    if (!is_kept)
+        return CH3RMA_HOST_CALL(Type_free)(type);
+    *type = MPI_DATATYPE_NULL;
+    return MPI_SUCCESS;
+}
+
+CH3RMA_ENTRY int MPI_Type_vector(int count, int length, int stride, MPI_Datatype old,
+                                 MPI_Datatype *type)
+{
+    const struct arguments arguments = {MPI_COMBINER_VECTOR, old, 0, 3, {count, length, stride}};
+    return take(&arguments, type) ? MPI_SUCCESS
+                                  : CH3RMA_HOST_CALL(Type_vector)(count, length, stride, old, type);
+}
+
+CH3RMA_ENTRY int MPI_Type_create_hvector(int count, int length, MPI_Aint stride, MPI_Datatype old,
+                                         MPI_Datatype *type)
+{
+    const struct arguments arguments = {MPI_COMBINER_HVECTOR, old, stride, 2, {count, length}};
+    return take(&arguments, type)
+               ? MPI_SUCCESS
+               : CH3RMA_HOST_CALL(Type_create_hvector)(count, length, stride, old, type);
+}
+
+CH3RMA_ENTRY int MPI_Type_create_subarray(int dimensions, const int *sizes, const int *subsizes,
+                                          const int *starts, int order, MPI_Datatype old,
+                                          MPI_Datatype *type)
+{
+    if (dimensions > 0 && dimensions <= MOST_DIMENSIONS && sizes && subsizes && starts) {
+        struct arguments arguments = {
+            MPI_COMBINER_SUBARRAY, old, 0, 3 * dimensions + 2, {dimensions}};
+        for (int k = 0; k < dimensions; k++) {
+            arguments.ints[1 + k] = sizes[k];
+            arguments.ints[1 + dimensions + k] = subsizes[k];
+            arguments.ints[1 + 2 * dimensions + k] = starts[k];
+        }
+        arguments.ints[1 + 3 * dimensions] = order;
+        if (take(&arguments, type))
+            return MPI_SUCCESS;
+    }
+    return CH3RMA_HOST_CALL(Type_create_subarray)(dimensions, sizes, subsizes, starts, order, old,
+                                                  type);
+}

@@ -1,0 +1,71 @@
+/* A freed type that the engine keeps for its next constructor cannot be told from a new one.
+ * ranks: 2 */
+#include "mpi/case.h"
+
+static struct window window;
+static int deletions;
+
+static int count_deletion(MPI_Datatype type, int key, void *value, void *state)
+{
+    (void)type, (void)key, (void)value, (void)state;
+    deletions++;
+    return MPI_SUCCESS;
+}
+
+static MPI_Datatype used_type(MPI_Datatype old)
+{
+    int words[2];
+    MPI_Datatype type;
+    MPI_Type_vector(2, 1, 2, old, &type);
+    MPI_Type_commit(&type);
+    MPI_Get(words, 2, old, me, 0, 1, type, window.win);
+    MPI_Win_flush(me, window.win);
+    return type;
+}
+
+static void check_is_new(int key, MPI_Datatype old)
+{
+    MPI_Datatype types[] = {used_type(old), used_type(old)};
+    CHECK(types[0] != types[1], "two live types have one handle");
+    for (int k = 0; k < LENGTH(types); k++) {
+        char name[MPI_MAX_OBJECT_NAME];
+        int found;
+        void *value;
+        MPI_Datatype inner;
+        MPI_Type_get_name(types[k], name, &found);
+        CHECK(found == 0, "a new type is called %s", name);
+        MPI_Type_get_attr(types[k], key, &value, &found);
+        CHECK(!found, "a new type has an attribute");
+        MPI_Type_get_contents(types[k], 3, 0, 1, (int[3]){0}, NULL, &inner);
+        CHECK(inner == old, "a new type is made of another");
+        MPI_Type_free(&types[k]);
+        CHECK(types[k] == MPI_DATATYPE_NULL, "a freed handle is not null");
+    }
+}
+
+int main(void)
+{
+    int key;
+    begin(2, MPI_THREAD_SINGLE);
+    MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, count_deletion, &key, NULL);
+    window = window_open(ALLOCATE, 3 * sizeof(int));
+    MPI_Win_lock_all(0, window.win);
+    check_is_new(key, MPI_INT);
+    check_is_new(key, MPI_FLOAT);
+
+    MPI_Datatype type = used_type(MPI_INT);
+    MPI_Type_set_name(type, "named");
+    MPI_Type_free(&type);
+    check_is_new(key, MPI_INT);
+
+    type = used_type(MPI_INT);
+    MPI_Type_set_attr(type, key, &key);
+    MPI_Type_free(&type);
+    CHECK(deletions == 1, "the attribute was deleted %d times", deletions);
+    check_is_new(key, MPI_INT);
+
+    MPI_Win_unlock_all(window.win);
+    window_close(&window);
+    MPI_Type_free_keyval(&key);
+    return end();
+}
