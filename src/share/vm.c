@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -42,11 +43,12 @@ static uintptr_t map(uintptr_t start, uint64_t bytes, int protection, int flags,
     return mapped == -1 ? 0 : (uintptr_t)mapped;
 }
 
-/* If it fails, only address space is lost. */
+/* It fails only while the kernel is short of memory. A mapping of an extent's file that stayed would
+ * be taken for a part of the program's. */
 void ch3rma_vm_unmap(uintptr_t start, uint64_t bytes)
 {
-    if (bytes != 0)
-        (void)syscall(SYS_munmap, start, bytes);
+    while (bytes != 0 && syscall(SYS_munmap, start, bytes) != 0 && errno != EINVAL)
+        (void)sched_yield();
 }
 
 uintptr_t ch3rma_vm_map_like(struct ch3rma_span like, int protection, int descriptor)

@@ -29,6 +29,8 @@ static struct held held[MOST_HELD];
 static size_t held_count;
 static uint64_t held_bytes, peak_bytes;
 
+static uintptr_t library_start;
+
 static long number_of(const char *name, long otherwise)
 {
     const char *text = getenv(name);
@@ -40,13 +42,14 @@ __attribute__((constructor)) static void read_settings(void)
     if (number_of("FAULT_RANK", 0) == number_of("PMI_RANK", 0))
         calls_left = number_of("FAULT_AT", 0);
     per_site = number_of("FAULT_PER_SITE", 1);
+    Dl_info library;
+    library_start = dladdr(&per_site, &library) ? (uintptr_t)library.dli_fbase : 0;
 }
 
 /* As addr2line takes it. */
 static uintptr_t offset_of(const void *site)
 {
-    Dl_info library;
-    return (uintptr_t)site - 1 - (dladdr(site, &library) ? (uintptr_t)library.dli_fbase : 0);
+    return (uintptr_t)site - 1 - library_start;
 }
 
 static bool site_counts(const void *address)
@@ -64,7 +67,10 @@ bool strikes(const char *name, const void *site, int error)
     bool now = calls_left > 0 && site_counts(site) && --calls_left == 0;
     pthread_mutex_unlock(&lock);
     if (now) {
-        dprintf(STDERR_FILENO, "injected: %s fails at %#lx\n", name, offset_of(site));
+        char line[128]; /* dprintf would allocate, perhaps while the heap's pages are moving */
+        const int length =
+            snprintf(line, sizeof line, "injected: %s fails at %#lx\n", name, offset_of(site));
+        (void)!write(STDERR_FILENO, line, (size_t)length);
         errno = error;
     }
     return now;
