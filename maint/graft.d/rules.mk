@@ -36,7 +36,8 @@ $(ch3rma_out)/engine.a: $(ch3rma_engine) $(ch3rma_dir)/contents.mk
 	$(AM_V_GEN)rm -f $@ && $(AR) qcs $@ $(ch3rma_engine)
 
 # libtool keeps each object that is fit for a shared library in a folder .libs.
-ch3rma_bindings = $(filter src/binding/c/% src/mpi/rma/% src/mpi/pt2pt/%,$($(ch3rma_library)_OBJECTS))
+ch3rma_bindings = $(filter src/binding/c/% src/mpi/rma/% src/mpi/pt2pt/% src/mpi/datatype/%, \
+	$($(ch3rma_library)_OBJECTS))
 $(ch3rma_out)/arguments: $(ch3rma_adapter) $(ch3rma_out)/engine.a $(ch3rma_bindings) \
 		$(ch3rma_dir)/link-arguments
 	$(AM_V_GEN)NM='$(NM)' $(SHELL) $(ch3rma_dir)/link-arguments $(ch3rma_out)/host $(ch3rma_adapter) -- \
