@@ -59,17 +59,19 @@ void ch3rma_owner_publish(int slot)
 static void revoke_views(uint32_t slots)
 {
     const uint32_t revoked = atomic_fetch_and(&owner->header->published, ~slots) & slots;
-    for (uint32_t left = revoked; left != 0; left &= left - 1)
+    for (uint32_t left = revoked; left != 0; left &= left - 1) {
         atomic_fetch_add(&owner->header->extents[__builtin_ctz(left)].generation, 1);
+        owner->revoked_at[__builtin_ctz(left)] = ch3rma_now();
+    }
     if (revoked != 0)
         ch3rma_views_tell_neighbours();
 }
 
-static bool outwait_viewers(int slot, uint64_t deadline)
+static bool outwait_viewers(int slot)
 {
     const struct timespec doze = ch3rma_timespec(DOZE);
     while (atomic_load(&owner->header->extents[slot].viewers) != 0) {
-        if (ch3rma_now() > deadline)
+        if (ch3rma_now() > owner->revoked_at[slot] + PATIENCE)
             return false;
         (void)nanosleep(&doze, NULL); /* signals are blocked */
     }
@@ -99,12 +101,11 @@ uint32_t ch3rma_owner_move_out(uint32_t slots)
 {
     slots &= existing();
     revoke_views(slots);
-    const uint64_t deadline = ch3rma_now() + PATIENCE;
     const bool may_block = slots != 0 && ch3rma_owner_may_block();
     for (uint32_t left = owner->forks == 0 ? slots : 0; left != 0; left &= left - 1) {
         const int slot = __builtin_ctz(left);
         struct ch3rma_extent *extent = &owner->extents[slot];
-        if (outwait_viewers(slot, deadline) && ch3rma_extent_find_pieces(&owner->mover, extent) &&
+        if (outwait_viewers(slot) && ch3rma_extent_find_pieces(&owner->mover, extent) &&
             (may_block || extent->piece_count == 0) && !holds_own_stack(extent))
             owner->counts.moves_out += ch3rma_extent_move_out(&owner->mover, extent);
     }

@@ -18,6 +18,7 @@ struct ch3rma_owner {
     int forks;                                    /* under way; nothing moves meanwhile */
     struct ch3rma_extent extents[CH3RMA_EXTENTS]; /* a vacant one has no pages */
     const void *windows[CH3RMA_EXTENTS];
+    uint64_t revoked_at[CH3RMA_EXTENTS];
     struct ch3rma_share_counts counts;
 
     struct ch3rma_thread thread;

@@ -47,7 +47,7 @@ static bool membarrier(long command)
 
 static bool is_in_use(const struct ch3rma_view *view)
 {
-    for (size_t k = 0; k < sizeof ch3rma_views.readers / sizeof *ch3rma_views.readers; k++)
+    for (size_t k = 0; k < CH3RMA_THREAD_SLOTS; k++)
         if (atomic_load(&ch3rma_views.readers[k].view) == view)
             return true;
     return atomic_load(&view->holders) != 0;
@@ -176,7 +176,7 @@ void ch3rma_views_prepare(void)
 
 void ch3rma_views_enrol(void)
 {
-    struct ch3rma_reader *reader = ch3rma_reader_of(ch3rma_thread_pointer());
+    struct ch3rma_reader *reader = &ch3rma_views.readers[ch3rma_thread_slot()];
     if (atomic_load_explicit(&reader->thread, memory_order_relaxed) == 0)
         atomic_store_explicit(&reader->thread, ch3rma_thread_pointer(), memory_order_relaxed);
 }

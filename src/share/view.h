@@ -7,13 +7,12 @@
 #define CH3RMA_SHARE_VIEW_H
 
 #include "shm/segment.h"
-#include "util/compiler.h"
+#include "util/thread_slot.h"
 
 enum {
     CH3RMA_MOST_VIEWED_NEIGHBOURS = 511,
     CH3RMA_NO_VIEW = 0,
     CH3RMA_OWN_VIEW = 1, /* all of this process's memory, where it is */
-    CH3RMA_READER_BITS = 8,
 };
 
 struct ch3rma_view {
@@ -33,31 +32,13 @@ struct ch3rma_reader {
 
 /* Static, because the heap may be in the middle of a move when the unmapper reads them. */
 struct ch3rma_views {
-    struct ch3rma_reader readers[1 << CH3RMA_READER_BITS];
+    struct ch3rma_reader readers[CH3RMA_THREAD_SLOTS];
     struct ch3rma_view each[(1 + CH3RMA_MOST_VIEWED_NEIGHBOURS) * CH3RMA_EXTENTS];
 };
 
 extern CH3RMA_HIDDEN struct ch3rma_views ch3rma_views;
 
 /* ---- Without the host lock ---- */
-
-/* Thread-local storage would cost a call, or keep the library from being opened by dlopen. */
-CH3RMA_INLINE uintptr_t ch3rma_thread_pointer(void)
-{
-#ifdef __x86_64__
-    uintptr_t pointer = 0;
-    __asm__("mov %%fs:0, %0" : "=r"(pointer));
-    return pointer;
-#else
-    return (uintptr_t)__builtin_thread_pointer();
-#endif
-}
-
-CH3RMA_INLINE struct ch3rma_reader *ch3rma_reader_of(uintptr_t thread)
-{
-    return &ch3rma_views
-                .readers[thread * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CH3RMA_READER_BITS)];
-}
 
 CH3RMA_INLINE bool ch3rma_view_covers(const struct ch3rma_view *view, uint64_t address,
                                       uint64_t bytes)
@@ -81,7 +62,7 @@ CH3RMA_INLINE struct ch3rma_reader *ch3rma_view_enter(const struct ch3rma_view *
                                                       uint64_t address, uint64_t bytes)
 {
     const uintptr_t thread = ch3rma_thread_pointer();
-    struct ch3rma_reader *reader = ch3rma_reader_of(thread);
+    struct ch3rma_reader *reader = &ch3rma_views.readers[ch3rma_thread_slot()];
     if (CH3RMA_UNLIKELY(atomic_load_explicit(&reader->thread, memory_order_relaxed) != thread))
         return NULL;
     atomic_store_explicit(&reader->view, view, memory_order_relaxed);

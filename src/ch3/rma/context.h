@@ -6,6 +6,7 @@
 #include "api/engine.h"
 #include "ep/endpoint.h"
 #include "shm/heap.h"
+#include "util/thread_slot.h"
 #include "util/tsan.h"
 
 #include <sys/queue.h>
@@ -32,6 +33,9 @@ struct ch3rma_context {
     struct ch3rma_request *requests; /* incomplete, newest first; tested without the lock */
     struct ch3rma_request *spare_request;
     unsigned host_turns, idle_turns, poll_rounds;
+    struct {
+        _Alignas(CH3RMA_CACHE_LINE) int credit;
+    } polls[CH3RMA_THREAD_SLOTS]; /* without the lock; see progress.h */
 };
 
 extern CH3RMA_HIDDEN struct ch3rma_context ch3rma_context;

@@ -123,6 +123,6 @@ ch3rma_status ch3rma_issue_locked(struct ch3rma_window *window, struct ch3rma_op
     const ch3rma_status status = ready ? ch3rma_route(window, op) : check_and_start(window, op);
     /* A program can poll with requests that are complete before it waits for them. */
     if (status == CH3RMA_OK && op->request != NULL)
-        ch3rma_count_poll(window);
+        ch3rma_count_poll();
     return status;
 }

@@ -41,9 +41,9 @@ void ch3rma_progress_in_wait(enum ch3rma_wait_scope scope, enum ch3rma_effort ef
     ch3rma_host_poll();
 }
 
-void ch3rma_poll_round(struct ch3rma_window *window)
+void ch3rma_poll_round(void)
 {
-    __atomic_store_n(&window->poll_credit, ch3rma_crowded() ? CROWDED_POLL_CREDIT : POLL_CREDIT,
+    __atomic_store_n(ch3rma_poll_credit(), ch3rma_crowded() ? CROWDED_POLL_CREDIT : POLL_CREDIT,
                      __ATOMIC_RELAXED);
     ch3rma_progress_in_wait(CH3RMA_WAIT_IN_SYNC, CH3RMA_EFFORT_HOST);
     if (ch3rma_crowded() || ++ch3rma_context.poll_rounds % POLL_ROUNDS_PER_YIELD == 0)

@@ -150,7 +150,7 @@ ch3rma_status ch3rma_flush_locked(struct ch3rma_window *window, int rank, enum c
     status = all ? ch3rma_flush_targets(window, level, CH3RMA_SYNC_FLUSH)
                  : ch3rma_flush_target(window, rank, level, CH3RMA_SYNC_FLUSH);
     if (status == CH3RMA_OK)
-        ch3rma_count_poll(window);
+        ch3rma_count_poll();
     return ch3rma_conclude(window, status);
 }
 
@@ -158,7 +158,7 @@ ch3rma_status ch3rma_sync_locked(struct ch3rma_window *window)
 {
     const ch3rma_status status = require_passive_epoch(window, CH3RMA_ALL_RANKS);
     if (status == CH3RMA_OK)
-        ch3rma_count_poll(window);
+        ch3rma_count_poll();
     ch3rma_flush_mapped();
     return status;
 }

@@ -81,6 +81,6 @@ ch3rma_status ch3rma_unlock_locked(struct ch3rma_window *window, int rank)
     if (failure.status != CH3RMA_OK)
         status = ch3rma_fault_status(&failure);
     if (status == CH3RMA_OK)
-        ch3rma_count_poll(window);
+        ch3rma_count_poll();
     return ch3rma_conclude(window, status);
 }

@@ -162,6 +162,6 @@ ch3rma_status ch3rma_unlock_all(struct ch3rma_window *window)
     }
     ch3rma_set_access(window, CH3RMA_EPOCH_NONE);
     if (status == CH3RMA_OK)
-        ch3rma_count_poll(window);
+        ch3rma_count_poll();
     return ch3rma_conclude(window, status);
 }

@@ -215,7 +215,7 @@ ch3rma_status ch3rma_test_exposure(struct ch3rma_window *window, bool *done)
     if (*done)
         return CH3RMA_OK;
     const int checked = awaited;
-    ch3rma_poll_round(window);
+    ch3rma_poll_round();
     status = check_tested_origin(window, checked);
     /* An origin may complete and then exit. */
     *done = try_to_close(window, &awaited);

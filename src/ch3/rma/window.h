@@ -96,7 +96,6 @@ struct ch3rma_window {
     bool open_to_all;
     enum ch3rma_flavor flavor;
     enum ch3rma_access_epoch access;
-    int poll_credit;         /* threads may lose each other's updates, which does no harm */
     int32_t first_unflushed; /* of the targets whose endpoints may hold our operations */
     int pending_locks;
 
