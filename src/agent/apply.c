@@ -3,6 +3,7 @@
 #include "agent/lock_queue.h"
 #include "config/settings.h"
 #include "report/violations.h"
+#include "share/share.h"
 #include "shm/cma.h"
 #include "util/memcheck.h"
 #include "winlist/regions.h"
@@ -100,8 +101,8 @@ CH3RMA_OUT_OF_LINE bool tolerates(const struct application *application,
     const bool allowed =
         ch3rma_settings.checks == CH3RMA_CHECKS_LOOSE ||
         (ch3rma_settings.checks == CH3RMA_CHECKS_AUTO && dynamic && application->header.tolerant);
-    if (!allowed ||
-        !ch3rma_probe(command->address, command->length, decoded->blocks, writes(command)))
+    if (!allowed || !ch3rma_probe_between_moves(command->address, command->length, decoded->blocks,
+                                                writes(command)))
         return false;
     ch3rma_violation_note(dynamic ? CH3RMA_VIOLATION_UNATTACHED : CH3RMA_VIOLATION_PAST_END);
     return true;

@@ -33,6 +33,18 @@ struct ch3rma_share_counts ch3rma_share_counts(void)
     return counts;
 }
 
+bool ch3rma_probe_between_moves(uint64_t address, uint64_t length, struct ch3rma_stride blocks,
+                                bool writes)
+{
+    if (ch3rma_probe(address, length, blocks, writes))
+        return true;
+    sigset_t before;
+    ch3rma_owner_lock(&before);
+    const bool mapped = ch3rma_probe(address, length, blocks, writes);
+    ch3rma_owner_unlock(&before);
+    return mapped;
+}
+
 struct search {
     uint64_t address;
     struct ch3rma_vma found;

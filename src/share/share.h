@@ -8,6 +8,7 @@
 
 #include "dreg/span.h"
 #include "shm/heap.h"
+#include "util/probe.h"
 
 enum ch3rma_refusal {
     CH3RMA_REFUSAL_NONE,
@@ -62,6 +63,10 @@ struct ch3rma_share_request {
 /* Shares the pages, as one extent with any that they overlap. If that would cost more than the
  * credit, it does nothing but set `price`; otherwise that is 0. */
 enum ch3rma_refusal ch3rma_share(const struct ch3rma_share_request *request, uint64_t *price);
+
+/* ch3rma_probe, for any thread. Pages that are moving do not fail it. */
+bool ch3rma_probe_between_moves(uint64_t address, uint64_t length, struct ch3rma_stride blocks,
+                                bool writes);
 
 /* Before memory is exposed: makes sure that no extent still stands for what was there before. */
 void ch3rma_share_settle(struct ch3rma_span bytes);

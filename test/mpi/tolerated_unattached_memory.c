@@ -2,6 +2,7 @@
  * on its own rank too. Erroneous, but OpenCoarrays does it for valid Fortran.
  * ranks: 3
  * tolerated: yes
+ * also with: CH3RMA_SHARE_PAGES=yes
  * also with: CH3RMA_CHECKS=loose
  * also with: CH3RMA_CMA=no
  * stock: passes

@@ -1,5 +1,6 @@
 #include "ch3/rma/op_mapped.h"
 
+#include "share/share.h"
 #include "winlist/regions.h"
 
 #include <inttypes.h>
@@ -14,7 +15,7 @@ ch3rma_status ch3rma_check_own_memory(const struct ch3rma_window *window,
         const uint64_t address = (uintptr_t)cursor.base + (uint64_t)run.offset;
         const struct ch3rma_stride blocks = {run.count, run.stride};
         if (ch3rma_exposure_covers(&window->exposure, address, run.length, blocks) ||
-            (ch3rma_probe(address, run.length, blocks, ch3rma_has_source(op)) &&
+            (ch3rma_probe_between_moves(address, run.length, blocks, ch3rma_has_source(op)) &&
              (op->past_end || ch3rma_tolerate(window, CH3RMA_VIOLATION_UNATTACHED))))
             continue;
         return CH3RMA_FAIL(CH3RMA_ERR_RANGE,
