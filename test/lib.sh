@@ -116,6 +116,7 @@ launch() {
     stock) settings=(CH3RMA_ENABLE=0 CH3RMA_REQUIRE=0 CASE_TRANSPORT=none) ;;
     *) die "no route called $route" ;;
     esac
+    [[ $route != mixed || ! -x $MPI_PREFIX/bin/mpiname ]] || { echo "MVAPICH2 cannot split a node"; return 77; }
     if [[ $route == nic || $route == mixed ]]; then
         [[ -e $NIC_DIR/libibverbs.so.1 ]] || die "the strict NIC is not built; call need_nic"
         settings+=("LD_LIBRARY_PATH=$NIC_DIR:$LD_LIBRARY_PATH")

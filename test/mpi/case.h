@@ -291,6 +291,19 @@ static inline MPI_Comm node_comm(void)
     return node;
 }
 
+/* Collective. A host may give a communicator helpers of its own, once it has had some collectives.
+ */
+static inline void warm_up(MPI_Comm comm)
+{
+    int sent[MAX_RANKS] = {0};
+    int received[MAX_RANKS];
+    for (int round = 0; round < 20; round++) {
+        MPI_Alltoall(sent, 1, MPI_INT, received, 1, MPI_INT, comm);
+        MPI_Allgather(sent, 1, MPI_INT, received, 1, MPI_INT, comm);
+        MPI_Barrier(comm);
+    }
+}
+
 static inline void tell(int rank)
 {
     MPI_Send(NULL, 0, MPI_BYTE, rank, 0, WORLD);

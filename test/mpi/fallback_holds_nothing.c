@@ -14,11 +14,7 @@ int main(void)
 {
     begin(4, MPI_THREAD_SINGLE);
     skip_under_sanitizers();
-    /* Between nodes the host makes its sockets at first use. */
-    int sent[MAX_RANKS] = {0};
-    int received[MAX_RANKS];
-    for (int i = 0; i < TRIES; i++)
-        MPI_Alltoall(sent, 1, MPI_INT, received, 1, MPI_INT, WORLD);
+    warm_up(WORLD); /* between nodes, the host also makes its sockets at first use */
     const struct holdings before = holdings_now();
     for (int i = 0; i < TRIES; i++) {
         CHECK(use_any_window(100000), "the window did not fall back");

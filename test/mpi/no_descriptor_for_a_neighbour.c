@@ -1,4 +1,5 @@
 /* A rank holds as many descriptors with three neighbours as with one.
+ * setting: CH3RMA_SHARE_PAGES=no
  * ranks: 4
  * routes: shm
  * stock: passes

@@ -83,8 +83,8 @@ static void mixed_array(enum completion completion, bool with_status, int count,
 static void nothing_active(enum completion completion, bool with_status)
 {
 #ifdef MVAPICH2_VERSION
-    if (completion > TEST && completion < WAITALL)
-        return; /* its own any and some forms take an inactive request for a pending one */
+    if (completion > TEST && completion != WAITALL)
+        return; /* its own forms of these mistake an inactive request for a pending or failed one */
 #endif
     for (int inactive = 0; inactive < 2; inactive++) {
         MPI_Request requests[2] = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
@@ -144,10 +144,6 @@ static void errors_come_back(enum completion completion)
     MPI_Status statuses[3];
     long values[3] = {0};
     int codes[3];
-#ifdef MVAPICH2_VERSION
-    if (completion == TESTALL)
-        return; /* it takes any request's error as fatal */
-#endif
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     start(RGET, 0, &values[0], &requests[0]);

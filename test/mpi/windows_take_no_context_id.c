@@ -48,6 +48,7 @@ int main(void)
     struct window windows[OBJECTS];
     begin(2, MPI_THREAD_SINGLE);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    warm_up(WORLD);
     for (int i = 0; i < OBJECTS; i++)
         MPI_Comm_dup(WORLD, &comms[i]);
     const int ids = give_back(take_all_ids());

@@ -101,7 +101,8 @@ static inline host_request *host_request_create(void)
 {
     host_request *request = MPID_Request_create();
     if (request) {
-        request->kind = MPID_WIN_REQUEST;
+        /* This host's MPI_Testall takes a request of its window kind for an internal error. */
+        request->kind = MPID_COLL_REQUEST;
         MPIU_Object_set_ref(request, 2);
     }
     return request;
