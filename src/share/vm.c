@@ -43,8 +43,8 @@ static uintptr_t map(uintptr_t start, uint64_t bytes, int protection, int flags,
     return mapped == -1 ? 0 : (uintptr_t)mapped;
 }
 
-/* It fails only while the kernel is short of memory. A mapping of an extent's file that stayed would
- * be taken for a part of the program's. */
+/* It fails only while the kernel is short of memory. A mapping of an extent's file that stayed
+ * would be taken for a part of the program's. */
 void ch3rma_vm_unmap(uintptr_t start, uint64_t bytes)
 {
     while (bytes != 0 && syscall(SYS_munmap, start, bytes) != 0 && errno != EINVAL)

@@ -16,6 +16,8 @@ enum {
     SHORTEST_CMA = 128 << 10,
     /* From this size, an operation starts at once instead of waiting for others in its batch. */
     SHORTEST_PUSHED = 1024,
+    /* From this many blocks, each a small part of its cache line, a put counts as sparse. */
+    FEWEST_SPARSE_BLOCKS = 32,
     /* A trial makes two copies each way, and times the second, whose caches have settled. */
     TRIAL_COPIES = 4,
     EARLY_TRIAL_EVERY = 16,
@@ -163,13 +165,25 @@ static ch3rma_status run_here(const struct ch3rma_window *window, const struct c
     return status != CH3RMA_OK ? status : ch3rma_op_by_loads_and_stores(window, op);
 }
 
+/* Stores through a view would take every line of a sparse put from the target's cache, and it would
+ * fetch them all back. In a fence or PSCW epoch it comes to wait for the data anyway, so the blocks
+ * go packed, in a fraction of the lines, and it scatters them itself. */
+static bool is_better_packed(const struct ch3rma_window *window, const struct ch3rma_operation *op)
+{
+    const uint64_t blocks = blocks_of(&op->target);
+    return op->kind == CH3RMA_PUT && blocks >= FEWEST_SPARSE_BLOCKS &&
+           !ch3rma_in_passive_epoch(window) && op->bytes / blocks <= CH3RMA_CACHE_LINE / 4 &&
+           ch3rma_span_bytes(ch3rma_op_span(op)) / blocks >= CH3RMA_CACHE_LINE;
+}
+
 ch3rma_status ch3rma_route(struct ch3rma_window *window, struct ch3rma_operation *op)
 {
     struct ch3rma_ep *ep = ch3rma_ep_of(window, op->rank);
     bool mapped = !ch3rma_has_endpoint(&window->targets[op->rank]);
     ch3rma_status status = mapped ? run_here(window, op) : CH3RMA_OK;
     if (!mapped && window->shares &&
-        atomic_load_explicit(&ep->segment.header->published, memory_order_relaxed) != 0)
+        atomic_load_explicit(&ep->segment.header->published, memory_order_relaxed) != 0 &&
+        !is_better_packed(window, op))
         status = ch3rma_op_by_view(window, op, &mapped);
     if (mapped || status != CH3RMA_OK) {
         ch3rma_count_route(window, CH3RMA_ROUTE_MAPPED, status == CH3RMA_OK);
