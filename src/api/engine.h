@@ -25,7 +25,7 @@ extern CH3RMA_HIDDEN bool ch3rma_wants_progress;
 bool ch3rma_progress(void);
 
 /* The host is destroying this communicator. Its windows live on. */
-void ch3rma_comm_forget(const struct ch3rma_host_comm *comm);
+void ch3rma_comm_forget(const struct ch3rma_host_comm *host);
 
 /* ---- Windows ---- */
 

@@ -88,6 +88,7 @@ void ch3rma_ep_table_close(struct ch3rma_ep_table *table, bool keep_chunks)
 {
     /* A search tree's root points at a member first. */
     while (table->by_rank != NULL)
+        /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): tdelete has replaced the root */
         destroy(*(struct ch3rma_ep **)table->by_rank, keep_chunks);
     while (table->spare_destinations != NULL) {
         struct ch3rma_destination *spare = table->spare_destinations;

@@ -188,6 +188,7 @@ CH3RMA_INLINE bool ch3rma_call_inline(MPI_Win win, struct ch3rma_call call, uint
     ch3rma_describe_call(call, &op);
     op.bytes = bytes;
     if (call.has_request)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an ordinary call has one */
         *call.request = ch3rma_handles.done_request;
     return ch3rma_issue_inline(ch3rma_published_window(win), &op);
 }
@@ -222,6 +223,7 @@ CH3RMA_INLINE int ch3rma_call(MPI_Win win, struct ch3rma_call call, const char *
 
 /* Defines MPI_name, whose parameters include `win`. The file's is_ours() says which calls the
  * engine takes. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own */
 #define CH3RMA_COMMUNICATION_CALL(name, parameters, arguments, description)                        \
     CH3RMA_REPLACES(name);                                                                         \
     CH3RMA_OUT_OF_LINE int any_##name parameters                                                   \
@@ -235,5 +237,6 @@ CH3RMA_INLINE int ch3rma_call(MPI_Win win, struct ch3rma_call call, const char *
         return CH3RMA_LIKELY(ch3rma_call_on_word(win, description)) ? MPI_SUCCESS                  \
                                                                     : any_##name arguments;        \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -5,6 +5,7 @@
 #include "mpi/sync.h"
 
 /* Defines MPID_name, which has a parameter `win`, as `body` on the engine's `window`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own */
 #define DIVERT_TO(name, parameters, arguments, body)                                               \
     DIVERT(MPID_##name);                                                                           \
     int OURS(MPID_##name) parameters                                                               \
@@ -12,6 +13,7 @@
         struct ch3rma_window *window = ch3rma_engine_of(win);                                      \
         return window ? ch3rma_result(body, "MPI_" #name) : STOCK(MPID_##name) arguments;          \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* clang-format off */
 DIVERT_TO(Win_fence, (int modes, host_win *win), (modes, win), ch3rma_mpi_fence(window, modes))

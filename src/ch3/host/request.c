@@ -22,5 +22,6 @@ void ch3rma_host_request_free(MPI_Request request)
 {
     host_request *freed = NULL;
     HOST_GET_REQUEST(request, freed);
-    host_request_release(freed);
+    if (freed != NULL)
+        host_request_release(freed);
 }

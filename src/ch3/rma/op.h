@@ -67,7 +67,9 @@ CH3RMA_INLINE bool ch3rma_op_is_defined(const struct ch3rma_operation *op)
 CH3RMA_INLINE bool ch3rma_target_is_open(const struct ch3rma_window *window,
                                          const struct ch3rma_target *target)
 {
-    return CH3RMA_READ_ONCE(window->open_to_all) | CH3RMA_READ_ONCE(target->open);
+    const bool to_all = CH3RMA_READ_ONCE(window->open_to_all);
+    const bool to_target = CH3RMA_READ_ONCE(target->open);
+    return to_all | to_target; /* one branch instead of two */
 }
 
 /* Sets the operation's target base; true if its first `end` bytes, fewer than 2^63, lie within

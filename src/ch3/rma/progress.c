@@ -58,7 +58,8 @@ CH3RMA_OUT_OF_LINE bool take_turn(struct ch3rma_context *context, unsigned turn)
     ch3rma_share_if_asked();
     if (ch3rma_requests_advance())
         return true;
-    if (ch3rma_agent_poll_rings(!expects_replies) | ch3rma_agent_poll_network())
+    const bool served_rings = ch3rma_agent_poll_rings(!expects_replies);
+    if (ch3rma_agent_poll_network() || served_rings)
         context->idle_turns = 0;
     else if (context->idle_turns < TURNS_UNTIL_IDLE)
         context->idle_turns++;
