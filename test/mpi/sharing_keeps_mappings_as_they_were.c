@@ -22,8 +22,10 @@ static long *_Atomic on_other_stack;
 static void *lend_stack(void *unused)
 {
     long word = 0;
-    for (on_other_stack = &word; on_other_stack;)
+    on_other_stack = &word;
+    while (on_other_stack)
         usleep(1000);
+    /* NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): the other thread has cleared it */
     return unused;
 }
 
