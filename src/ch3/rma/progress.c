@@ -16,7 +16,7 @@ enum {
     /* After this many without one-sided traffic, only every few turns look for any, so that idle
      * windows cost two-sided messages next to nothing. */
     TURNS_UNTIL_IDLE = 4096,
-    IDLE_TURNS_PER_POLL = 16,
+    IDLE_TURNS_PER_POLL = 128,
 };
 
 void ch3rma_progress_in_wait(enum ch3rma_wait_scope scope, enum ch3rma_effort effort)
