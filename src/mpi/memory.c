@@ -2,9 +2,22 @@
 
 #include "mpi/entry.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 CH3RMA_REPLACES(Alloc_mem);
+
+enum { LONGEST_TRIMMED = 128 << 10 };
+
+/* malloc would offer the same misaligned space next time. So the front of it stays allocated, up to
+ * a cache line, until the next misaligned block. Returns what is to be freed. */
+static void *trim(void *memory)
+{
+    static void *_Atomic kept;
+    const size_t to_next_line = -(uintptr_t)memory % CH3RMA_CACHE_LINE;
+    void *front = realloc(memory, CH3RMA_CACHE_LINE + to_next_line - sizeof(size_t));
+    return front != NULL ? atomic_exchange(&kept, front) : memory;
+}
 
 /* malloc comes first, because posix_memalign is slower, and in glibc cannot reuse the block that
  * the program has just freed. */
@@ -15,7 +28,7 @@ void *ch3rma_allocate(size_t bytes, size_t alignment)
     void *memory = malloc(ch3rma_max(bytes, 1));
     if (((uintptr_t)memory & (alignment - 1)) == 0)
         return memory;
-    free(memory);
+    free(bytes < LONGEST_TRIMMED ? trim(memory) : memory);
     return posix_memalign(&memory, alignment, ch3rma_max(bytes, 1)) == 0 ? memory : NULL;
 }
 
