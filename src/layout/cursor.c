@@ -170,6 +170,22 @@ CH3RMA_INLINE void apply(ch3rma_kernel *kernel, bool packs, char *blocks, ptrdif
         kernel(blocks, stride, packed, packed_stride, length, count);
 }
 
+/* An irregular type is mostly runs of one or two short blocks, which are not worth a call to copy.
+ */
+CH3RMA_INLINE void apply_to_run(ch3rma_kernel *kernel, bool packs, char *first,
+                                const struct ch3rma_run *run, char *packed)
+{
+    const size_t length = run->length;
+    if (kernel != ch3rma_copy_blocks || run->count > 2) {
+        apply(kernel, packs, first, run->stride, packed, (ptrdiff_t)length, length, run->count);
+        return;
+    }
+    char *second = run->count == 2 ? first + run->stride : NULL;
+    ch3rma_copy(packs ? packed : first, packs ? first : packed, length);
+    if (second != NULL)
+        ch3rma_copy(packs ? packed + length : second, packs ? second : packed + length, length);
+}
+
 /* Whether items are columns, which lie side by side and so share their cache lines. */
 static inline bool has_columns(const struct ch3rma_layout *layout)
 {
@@ -199,8 +215,7 @@ CH3RMA_INLINE uint64_t move_items(struct ch3rma_cursor *cursor, char *packed, ui
                   items);
     } else {
         for (const struct ch3rma_run *end = run + layout->run_count; run < end; run++) {
-            apply(kernel, packs, ch3rma_displace(item, run->offset), run->stride, packed,
-                  (ptrdiff_t)run->length, run->length, run->count);
+            apply_to_run(kernel, packs, ch3rma_displace(item, run->offset), run, packed);
             packed += run->length * run->count;
         }
     }

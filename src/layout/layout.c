@@ -4,6 +4,7 @@
 
 #include "layout/cursor.h"
 #include "util/bytes.h"
+#include "util/compiler.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -27,7 +28,7 @@ static int64_t last_block_offset(const struct ch3rma_run *run)
     return run->offset + (int64_t)(run->count - 1) * run->stride;
 }
 
-static void close_block(struct ch3rma_layout *layout)
+CH3RMA_INLINE void close_block(struct ch3rma_layout *layout)
 {
     if (layout->run_count < 2)
         return;
@@ -45,7 +46,7 @@ ch3rma_status ch3rma_layout_reserve(struct ch3rma_layout *layout, size_t blocks)
 {
     /* Blocks may join into few runs, and a layout lasts. */
     const size_t capacity =
-        ch3rma_max(ch3rma_min(blocks, MOST_RESERVED), 2 * layout->run_capacity + 1);
+        ch3rma_min(ch3rma_max(blocks, 1), MOST_RESERVED) + 2 * layout->run_capacity;
     struct ch3rma_run *runs = reallocarray(layout->runs, capacity, sizeof *runs);
     if (!runs)
         return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM,
@@ -56,20 +57,8 @@ ch3rma_status ch3rma_layout_reserve(struct ch3rma_layout *layout, size_t blocks)
     return CH3RMA_OK;
 }
 
-static ch3rma_status open_block(struct ch3rma_layout *layout, int64_t offset, uint64_t length)
-{
-    const ch3rma_status status =
-        layout->run_count == layout->run_capacity ? ch3rma_layout_reserve(layout, 1) : CH3RMA_OK;
-    if (status != CH3RMA_OK)
-        return status;
-    layout->runs[layout->run_count++] =
-        (struct ch3rma_run){.offset = offset, .length = length, .count = 1};
-    layout->blocks++;
-    return CH3RMA_OK;
-}
-
 /* False unless the size, and the distance between any two bytes, still fit an int64_t. */
-static bool widen_bounds(struct ch3rma_layout *layout, int64_t offset, uint64_t length)
+CH3RMA_INLINE bool widen_bounds(struct ch3rma_layout *layout, int64_t offset, uint64_t length)
 {
     int64_t end = 0;
     int64_t size = 0;
@@ -93,21 +82,46 @@ static ch3rma_status beyond_addresses(int64_t offset, uint64_t length)
                        length, offset);
 }
 
-ch3rma_status ch3rma_layout_add(struct ch3rma_layout *layout, int64_t offset, uint64_t length)
+/* There is room for one more run. */
+CH3RMA_INLINE void append(struct ch3rma_layout *layout, struct ch3rma_type_block block)
 {
-    if (length == 0)
-        return CH3RMA_OK;
-    if (!widen_bounds(layout, offset, length))
-        return beyond_addresses(offset, length);
     if (layout->run_count > 0) {
         struct ch3rma_run *open = &layout->runs[layout->run_count - 1];
-        if (open->offset + (int64_t)open->length == offset) {
-            open->length += length;
-            return CH3RMA_OK;
+        if (open->offset + (int64_t)open->length == block.offset) {
+            open->length += block.length;
+            return;
         }
         close_block(layout);
     }
-    return open_block(layout, offset, length);
+    layout->runs[layout->run_count++] =
+        (struct ch3rma_run){.offset = block.offset, .length = block.length, .count = 1};
+    layout->blocks++;
+}
+
+ch3rma_status ch3rma_layout_add_blocks(struct ch3rma_layout *layout,
+                                       const struct ch3rma_type_block *blocks, size_t count)
+{
+    if (layout->run_capacity - layout->run_count < count) {
+        const ch3rma_status status = ch3rma_layout_reserve(layout, count);
+        if (status != CH3RMA_OK)
+            return status;
+    }
+    struct ch3rma_layout growing = *layout; /* a copy can stay in registers */
+    for (const struct ch3rma_type_block *block = blocks; block < blocks + count; block++) {
+        if (block->length == 0)
+            continue;
+        if (!widen_bounds(&growing, block->offset, block->length))
+            return beyond_addresses(block->offset, block->length);
+        append(&growing, *block);
+    }
+    *layout = growing;
+    return CH3RMA_OK;
+}
+
+ch3rma_status ch3rma_layout_add(struct ch3rma_layout *layout, int64_t offset, uint64_t length)
+{
+    return ch3rma_layout_add_blocks(layout, &(struct ch3rma_type_block){offset, length},
+                                    length != 0);
 }
 
 ch3rma_status ch3rma_layout_fill(struct ch3rma_layout *layout, struct ch3rma_run blocks)

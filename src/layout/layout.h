@@ -13,6 +13,13 @@ struct ch3rma_run {
     int64_t stride;
 };
 
+struct ch3rma_type_block {
+    int64_t offset;
+    uint64_t length;
+};
+
+enum { CH3RMA_MOST_BLOCKS_AT_ONCE = 128 };
+
 /* Only the application's threads, one at a time, use layouts. */
 struct ch3rma_layout {
     uint64_t size;   /* bytes of data in one item */
@@ -42,6 +49,9 @@ struct ch3rma_buffer {
 ch3rma_status ch3rma_layout_begin(enum ch3rma_element element, int64_t extent,
                                   struct ch3rma_layout **layout);
 ch3rma_status ch3rma_layout_add(struct ch3rma_layout *layout, int64_t offset, uint64_t length);
+/* At most CH3RMA_MOST_BLOCKS_AT_ONCE. */
+ch3rma_status ch3rma_layout_add_blocks(struct ch3rma_layout *layout,
+                                       const struct ch3rma_type_block *blocks, size_t count);
 ch3rma_status ch3rma_layout_finish(struct ch3rma_layout *layout);
 
 /* Makes room for this many blocks at once, if they will be added one by one. */

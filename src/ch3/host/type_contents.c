@@ -2,6 +2,7 @@
  * Programs make such a type for every call, and having the host list its blocks would cost more
  * than moving them. The arguments lie in the order of MPI_Type_get_contents. */
 #include "ch3/host/datatype.h"
+#include "util/bytes.h"
 
 enum { MOST_DIMENSIONS = 8 };
 
@@ -65,11 +66,16 @@ struct block_list {
 static ch3rma_status add_list(struct ch3rma_layout *layout, struct block_list list)
 {
     ch3rma_status status = ch3rma_layout_reserve(layout, (size_t)list.count);
-    for (size_t k = 0; k < (size_t)list.count && status == CH3RMA_OK; k++) {
-        const int64_t element = bytes_of(list.types[k * list.type_step]);
-        status =
-            ch3rma_layout_add(layout, list.indices ? list.indices[k] * element : list.addresses[k],
-                              (uint64_t)(list.lengths[k * list.length_step] * element));
+    const int64_t first_element = bytes_of(list.types[0]);
+    for (size_t k = 0; k < (size_t)list.count && status == CH3RMA_OK;) {
+        struct ch3rma_type_block blocks[CH3RMA_MOST_BLOCKS_AT_ONCE];
+        const size_t count = ch3rma_min((size_t)list.count - k, CH3RMA_MOST_BLOCKS_AT_ONCE);
+        for (size_t i = 0; i < count; i++, k++) {
+            const int64_t element = list.type_step ? bytes_of(list.types[k]) : first_element;
+            blocks[i].offset = list.indices ? list.indices[k] * element : list.addresses[k];
+            blocks[i].length = (uint64_t)(list.lengths[k * list.length_step] * element);
+        }
+        status = ch3rma_layout_add_blocks(layout, blocks, count);
     }
     return status;
 }
