@@ -43,6 +43,23 @@ static void check_is_new(int key, MPI_Datatype old)
     }
 }
 
+static void contiguous_types_keep_their_counts(void)
+{
+    for (int round = 0; round < 9; round++) {
+        const int count = 1 + round % 3;
+        int words[3];
+        int size = 0;
+        MPI_Datatype type;
+        MPI_Type_contiguous(count, MPI_INT, &type);
+        MPI_Type_commit(&type);
+        MPI_Type_size(type, &size);
+        CHECK(size == count * (int)sizeof(int), "%d integers have %d bytes", count, size);
+        MPI_Get(words, count, MPI_INT, me, 0, 1, type, window.win);
+        MPI_Win_flush(me, window.win);
+        MPI_Type_free(&type);
+    }
+}
+
 int main(void)
 {
     int key;
@@ -52,6 +69,7 @@ int main(void)
     MPI_Win_lock_all(0, window.win);
     check_is_new(key, MPI_INT);
     check_is_new(key, MPI_FLOAT);
+    contiguous_types_keep_their_counts();
 
     MPI_Datatype type = used_type(MPI_INT);
     MPI_Type_set_name(type, "named");

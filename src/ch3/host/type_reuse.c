@@ -5,6 +5,7 @@
 #include "ch3/host/datatype.h"
 #include "mpi/entry.h"
 
+CH3RMA_REPLACES(Type_contiguous);
 CH3RMA_REPLACES(Type_create_hvector);
 CH3RMA_REPLACES(Type_create_subarray);
 CH3RMA_REPLACES(Type_free);
@@ -74,6 +75,8 @@ static int ints_of_combiner(const struct host_contents *contents)
 {
     if (contents->combiner == MPI_COMBINER_SUBARRAY)
         return contents->ints[0] <= MOST_DIMENSIONS ? 3 * contents->ints[0] + 2 : -1;
+    if (contents->combiner == MPI_COMBINER_CONTIGUOUS)
+        return 1;
     if (contents->combiner == MPI_COMBINER_HVECTOR)
         return 2;
     return contents->combiner == MPI_COMBINER_VECTOR ? 3 : -1;
@@ -134,6 +137,13 @@ CH3RMA_ENTRY int MPI_Type_free(MPI_Datatype *type)
         return CH3RMA_HOST_CALL(Type_free)(type);
     *type = MPI_DATATYPE_NULL;
     return MPI_SUCCESS;
+}
+
+CH3RMA_ENTRY int MPI_Type_contiguous(int count, MPI_Datatype old, MPI_Datatype *type)
+{
+    const struct arguments arguments = {MPI_COMBINER_CONTIGUOUS, old, 0, 1, {count}};
+    return take(&arguments, type) ? MPI_SUCCESS
+                                  : CH3RMA_HOST_CALL(Type_contiguous)(count, old, type);
 }
 
 CH3RMA_ENTRY int MPI_Type_vector(int count, int length, int stride, MPI_Datatype old,
