@@ -1,6 +1,7 @@
 /* Times memory from malloc and from MPI_Alloc_mem, on one rank. harness.h has the usage.
  *
  *   cycle_SIZE          allocate, touch each page and free
+ *   batch_SIZE          the same for each of 64 blocks that are live together
  *   first_touch[_huge]  the same for one large block, which may be advised to use huge pages
  *   random[_huge]       one dependent load from anywhere in such a block */
 #ifndef _GNU_SOURCE
@@ -13,7 +14,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { LARGE = 256 << 20 };
+enum { LARGE = 256 << 20, BATCH = 64 };
 
 static bool through_mpi, huge;
 static size_t bytes, page;
@@ -51,6 +52,19 @@ static double cycle(long n)
         give_back(block);
     }
     return now() - start;
+}
+
+static double batch(long n)
+{
+    char *blocks[BATCH];
+    const double start = now();
+    for (long i = 0; i < n; i++) {
+        for (int k = 0; k < BATCH; k++)
+            *(volatile char *)(blocks[k] = take()) = 1;
+        for (int k = 0; k < BATCH; k++)
+            give_back(blocks[k]);
+    }
+    return (now() - start) / BATCH;
 }
 
 /* The table holds a generator of full period, so the walk never settles in a cache. */
@@ -102,6 +116,12 @@ static void run_group(const char *group)
         if (wanted(group, sizes[i].name))
             report(measure(cycle, sample_ns));
     }
+    bytes = 256;
+    if (wanted(group, "batch_256"))
+        report(measure(batch, sample_ns / BATCH));
+    bytes = 4 << 10;
+    if (wanted(group, "batch_4k"))
+        report(measure(batch, sample_ns / BATCH));
     large_block(group);
     huge = true;
     large_block(group);
