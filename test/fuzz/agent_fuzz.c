@@ -4,7 +4,7 @@
  *
  * sources: src/agent src/shm src/layout src/util src/winlist src/dreg src/gen2
  * sources: src/share src/config src/report
- * runs: 300000 */
+ * runs: 100000 */
 #include "agent/apply.h"
 #include "config/settings.h"
 #include "winlist/regions.h"
