@@ -1,5 +1,6 @@
 #include "run.h"
 
+#include "../../src/util/tsan.h"
 #include "failure.h"
 
 #include <pthread.h>
@@ -101,12 +102,14 @@ static void take_step(struct window *window, const struct step *step)
         MPI_Win_sync(window->win);
         break;
     case SEND:
+        CH3RMA_ORDER_IN_RANK(); /* a message may let the peer overwrite what was just loaded */
         MPI_Send(NULL, 0, MPI_BYTE, step->peer, 0, window->comm);
         break;
     case RECEIVE:
         MPI_Recv(NULL, 0, MPI_BYTE, step->peer, 0, window->comm, MPI_STATUS_IGNORE);
         break;
     case BARRIER:
+        CH3RMA_ORDER_IN_RANK();
         MPI_Barrier(window->comm);
         break;
     case REATTACH:
