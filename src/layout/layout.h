@@ -54,7 +54,7 @@ ch3rma_status ch3rma_layout_add_blocks(struct ch3rma_layout *layout,
                                        const struct ch3rma_type_block *blocks, size_t count);
 ch3rma_status ch3rma_layout_finish(struct ch3rma_layout *layout);
 
-/* Makes room for this many blocks at once, if they will be added one by one. */
+/* Makes room for this many more blocks, up to a bound, so that adding them seldom reallocates. */
 ch3rma_status ch3rma_layout_reserve(struct ch3rma_layout *layout, size_t blocks);
 
 /* In place of adding them, gives an empty layout all its blocks at once. */
