@@ -3,17 +3,18 @@
 # shellcheck source=test/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
-# Ranks, the strict NIC's profile, and an option or setting.
+# Ranks, the strict NIC's profile, and an option or setting. `device` is each of DEVICES in turn.
 setups=(
     '4 roomy STRICT_NIC_MISCHIEF=60 STRICT_NIC_DELAY_US=1000 CH3RMA_SHARE_PAGES=yes'
     '3 tiny CH3RMA_SHARE_PAGES=no'
     '2 tight CH3RMA_SHARE_PAGES=yes --forks'
-    '3 roomy --threads CH3RMA_SHARE_PAGES=yes --forks'
+    '3 device --threads CH3RMA_SHARE_PAGES=yes --forks'
     '3 tight CH3RMA_CMA=no CH3RMA_USERFAULTFD=no'
     '2 roomy CH3RMA_REPORT=report.json STRICT_NIC_DEVICE=soft-roce'
     '4 tight --threads CH3RMA_SHARE_PAGES=no'
-    '3 roomy CH3RMA_PIN_LIMIT=4M'
+    '3 device CH3RMA_PIN_LIMIT=4M'
 )
+devices=("${DEVICES[@]}")
 # shellcheck disable=SC2034 # for the suites
 SETUPS=${#setups[@]}
 BATCH=250
@@ -25,6 +26,7 @@ build_checker() { checker=$(mpi_program checker "$ROOT"/test/checker/*.c) || exi
 run_seeds() {
     local route=$1 batch=$(($2 / BATCH)) ranks profile words word options=("${@:4}")
     read -r ranks profile words <<<"${setups[batch % ${#setups[@]}]}"
+    [[ $profile != device ]] || profile=${devices[(batch / 2 + batch / ${#setups[@]}) % ${#devices[@]}]}
     for word in $words; do
         [[ $word != --forks || $route == shm ]] || continue # only there are pages shared
         if [[ $word == --* ]]; then options+=("$word"); else local -x "$word"; fi

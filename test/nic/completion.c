@@ -49,7 +49,8 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int depth, void *user_
 {
     if (call_fails(__func__))
         return refuse(ENOMEM);
-    if (depth < 1 || (uint32_t)depth > settings.profile.completion_depth || vector != 0)
+    if (depth < 1 || (uint32_t)depth > settings.profile.completion_depth ||
+        (uint32_t)vector >= settings.profile.completion_vectors)
         return refuse(EINVAL);
     struct completion_queue *queue = NULL;
     nic_lock();
@@ -70,6 +71,7 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int depth, void *user_
         if (channel != NULL) {
             ring->bell = ((struct channel *)channel)->bell;
             channel->refcnt++;
+            count_add(COUNT_COMPLETION_VECTOR, vector - (int64_t)count_of(COUNT_COMPLETION_VECTOR));
         }
     }
     nic_unlock();

@@ -39,6 +39,7 @@ static const char *const names[COUNT_KINDS] = {
     [COUNT_LOST_DATAGRAMS] = "lost_datagrams",
     [COUNT_RECEIVER_NOT_READY] = "receiver_not_ready",
     [COUNT_BACKSTOP_WAKES] = "backstop_wakes",
+    [COUNT_COMPLETION_VECTOR] = "completion_vector",
 };
 
 static _Atomic uint64_t counts[COUNT_KINDS];

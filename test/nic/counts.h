@@ -30,6 +30,7 @@ enum count {
     COUNT_LOST_DATAGRAMS,
     COUNT_RECEIVER_NOT_READY,
     COUNT_BACKSTOP_WAKES,
+    COUNT_COMPLETION_VECTOR, /* of the latest CQ that has a channel */
     COUNT_KINDS
 };
 

@@ -11,7 +11,7 @@
 
 #include <errno.h>
 
-enum { PORT = 1, PARTITIONS = 2, ROUTE_HEADER_BYTES = 40, PIECES = 3 };
+enum { PORT = 1, ROUTE_HEADER_BYTES = 40, PIECES = 3 };
 
 /* Each object starts with the structure that its user holds. */
 
@@ -101,8 +101,17 @@ void object_free(void *object);
 /* Destroying what is in use is a breach, unless an injected fault has kept its user alive. */
 bool still_in_use(unsigned users, const char *what);
 
+const struct port *port_of(const struct ibv_context *context);
+
+/* ---- port.c ---- */
+
+uint16_t port_pkey(const struct port *port, uint32_t index);
 uint16_t route_to_lid(const struct ibv_ah_attr *route);
 bool route_is_open(const struct station *station);
+
+/* Whether the fabric takes the request's packets from this process to that endpoint. */
+bool route_carries(const struct queue_pair *pair, const struct request *request,
+                   const struct station *station, const struct endpoint *far);
 
 /* ---- events.c ---- */
 

@@ -17,16 +17,26 @@ static int objection_to(const struct ibv_qp_init_attr *wanted)
     const struct profile *profile = &settings.profile;
     const struct ibv_qp_cap *capacity = &wanted->cap;
     bool reliable = wanted->qp_type == IBV_QPT_RC;
-    if (reliable ? settings.device == DEVICE_WITHOUT_RC : wanted->qp_type != IBV_QPT_UD)
+    if (reliable ? settings.device == DEVICE_WITHOUT_RC || profile->lacks_rc
+                 : wanted->qp_type != IBV_QPT_UD)
         return EOPNOTSUPP;
     if (wanted->send_cq == NULL || wanted->recv_cq == NULL ||
         capacity->max_send_wr > profile->queue_depth || capacity->max_send_sge > profile->sges ||
-        capacity->max_inline_data > profile->inline_bytes)
+        (capacity->max_inline_data > profile->inline_bytes && profile->inline_grant != INLINE_CUT))
         return EINVAL;
     if (wanted->srq == NULL &&
         (capacity->max_recv_wr > profile->queue_depth || capacity->max_recv_sge > profile->sges))
         return EINVAL;
     return 0;
+}
+
+static uint32_t granted_inline(uint32_t asked)
+{
+    enum { BLOCK = 64, SEGMENT_HEADER = 4 };
+    const struct profile *profile = &settings.profile;
+    if (profile->inline_grant == INLINE_ROUNDED_UP)
+        return (asked + SEGMENT_HEADER + BLOCK - 1) / BLOCK * BLOCK - SEGMENT_HEADER;
+    return asked < profile->inline_bytes ? asked : profile->inline_bytes;
 }
 
 static void count_uses(const struct ibv_qp *verbs, unsigned change)
@@ -95,6 +105,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *domain, struct ibv_qp_init_attr *wan
     int error = call_fails(__func__) ? ENOMEM : objection_to(wanted);
     if (error != 0)
         return refuse(error);
+    wanted->cap.max_inline_data = granted_inline(wanted->cap.max_inline_data);
     nic_lock();
     error = backstop_start();
     struct queue_pair *pair = error == 0 ? make(domain, wanted) : NULL;
@@ -164,11 +175,14 @@ static void require_transition(const struct queue_pair *pair, enum ibv_qp_state 
 
 static void require_limits(const struct ibv_qp_attr *now)
 {
-    uint32_t reads = settings.profile.reads_in_flight;
-    REQUIRE(now->port_num == PORT && now->pkey_index < PARTITIONS, "no such port or partition");
-    REQUIRE(now->path_mtu <= settings.profile.mtu, "the path's MTU exceeds the port's");
-    REQUIRE(now->max_rd_atomic <= reads && now->max_dest_rd_atomic <= reads,
-            "more READs in flight are asked for than the device's %u", reads);
+    const struct profile *profile = &settings.profile;
+    REQUIRE(now->port_num == PORT && now->pkey_index < profile->pkey_slots,
+            "no such port or partition");
+    REQUIRE(now->path_mtu <= profile->mtu, "the path's MTU exceeds the port's");
+    REQUIRE(now->max_rd_atomic <= profile->reads_in_flight &&
+                now->max_dest_rd_atomic <= profile->reads_accepted,
+            "more READs in flight are asked for than the device's %u out and %u in",
+            profile->reads_in_flight, profile->reads_accepted);
     REQUIRE(now->timeout < 32 && now->min_rnr_timer < 32 && now->retry_cnt < 8 &&
                 now->rnr_retry < 8 && now->sq_psn < 1 << 24 && now->rq_psn < 1 << 24,
             "a timer, retry count or sequence number is too wide for its field");
@@ -210,6 +224,7 @@ static void step_forward(struct queue_pair *pair, const struct ibv_qp_attr *want
     endpoint->mtu = now->path_mtu;
     endpoint->access = now->qp_access_flags;
     endpoint->queue_key = now->qkey;
+    endpoint->pkey = port_pkey(&home->port, now->pkey_index);
     endpoint->peer_number = now->dest_qp_num;
     endpoint->first_sequence = now->rq_psn;
     endpoint->reads_accepted = now->max_dest_rd_atomic;

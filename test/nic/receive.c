@@ -17,6 +17,8 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *domain, struct ibv_srq_init_attr *
 {
     if (call_fails(__func__))
         return refuse(ENOMEM);
+    if (settings.profile.shared_queue_depth == 0)
+        return refuse(EOPNOTSUPP);
     if (wanted->attr.max_wr == 0 || wanted->attr.max_wr > settings.profile.shared_queue_depth ||
         wanted->attr.max_sge > settings.profile.sges || wanted->attr.max_sge > MOST_RECEIVE_SGES)
         return refuse(EINVAL);

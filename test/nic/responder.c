@@ -22,7 +22,7 @@ static struct endpoint *listener(const struct queue_pair *pair, struct station *
     uint32_t number = is_datagram(pair) ? request->remote_number : pair->attributes.dest_qp_num;
     struct endpoint *far = endpoint_find(station, number);
     if (far == NULL || far->type != pair->verbs.qp_type || far->state == IBV_QPS_ERR ||
-        !route_is_open(station))
+        !route_carries(pair, request, station, far))
         return NULL;
     bool ready = far->state == IBV_QPS_RTR || far->state == IBV_QPS_RTS;
     if (is_datagram(pair))
@@ -69,12 +69,33 @@ static enum outcome check_access(const struct queue_pair *pair, struct station *
     return REFUSED;
 }
 
+/* Spoils one byte of a piece that has just moved, now and then. */
+static void corrupt(struct queue_pair *pair, struct station *station, const struct request *request,
+                    struct piece piece)
+{
+    enum { SHORTEST = 1024, PERCENT = 5 };
+    if (settings.defect != (is_read(request) ? DEFECT_CORRUPTS_READS : DEFECT_CORRUPTS_WRITES) ||
+        piece.bytes < SHORTEST || !roll_percent(&pair->dice, PERCENT))
+        return;
+    const uint64_t offset = piece.offset + roll_below(&pair->dice, piece.bytes);
+    char *local = span_of(request->sges, request->sge_count, offset, 1).parts[0].iov_base;
+    const char wrong = (char)~*local;
+    if (is_read(request))
+        *local = wrong;
+    else
+        (void)station_copy(station, TO_STATION, span_at((uintptr_t)&wrong, 1),
+                           span_at(request->remote_address + offset, 1));
+}
+
 enum outcome responder_move(struct queue_pair *pair, const struct request *request,
                             struct piece piece)
 {
     struct peer *peer = peer_of(pair, request);
     if (peer == NULL)
         return SILENCE;
+    if (settings.defect == DEFECT_LOSES_WORDS && !is_read(request) && request->bytes == 8 &&
+        roll_percent(&pair->dice, 5))
+        return DELIVERED;
     station_lock(peer->station);
     enum outcome outcome = check_access(pair, peer->station, request);
     if (outcome == DELIVERED &&
@@ -82,6 +103,8 @@ enum outcome responder_move(struct queue_pair *pair, const struct request *reque
                       span_of(request->sges, request->sge_count, piece.offset, piece.bytes),
                       span_at(request->remote_address + piece.offset, piece.bytes)))
         outcome = SILENCE;
+    if (outcome == DELIVERED)
+        corrupt(pair, peer->station, request, piece);
     station_unlock(peer->station);
     return outcome;
 }

@@ -4,22 +4,13 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 struct settings settings;
-
-static const struct profile profiles[] = {
-    /* name, Ethernet, MTU, three depths, SGEs, read SGEs, inline, message, reads, mischief, loss */
-    {"roomy", false, IBV_MTU_4096, 16384, 16384, 262143, MOST_SGES, MOST_SGES, 512, 1U << 30, 16,
-     20, 5},
-    {"calm", false, IBV_MTU_4096, 16384, 16384, 262143, MOST_SGES, MOST_SGES, 512, 1U << 30, 16, 0,
-     0},
-    {"tight", true, IBV_MTU_1024, 64, 64, 16383, 4, 2, 32, 1U << 20, 4, 30, 10},
-    {"tiny", true, IBV_MTU_512, 8, 8, 2047, 1, 1, 0, 1U << 15, 1, 40, 25},
-};
 
 static struct {
     char verb[32];
@@ -49,23 +40,51 @@ static uint64_t number_of(const char *name, uint64_t otherwise)
     return text != NULL ? parse_number(name, text) : otherwise;
 }
 
-static struct profile chosen_profile(void)
+/* The index of its value among `words`, which end with NULL; 0 if it is not set. */
+static int choice_of(const char *name, const char *const *words)
 {
-    const char *name = text_of("STRICT_NIC_PROFILE");
-    for (size_t i = 0; i < sizeof profiles / sizeof *profiles; i++)
-        if (name == NULL || strcmp(name, profiles[i].name) == 0)
-            return profiles[i];
-    give_up("STRICT_NIC_PROFILE: '%s' is not calm, roomy, tight or tiny", name);
+    const char *text = text_of(name);
+    for (int i = 0; words[i] != NULL; i++)
+        if (text == NULL || strcmp(text, words[i]) == 0)
+            return i;
+    give_up("%s: '%s' is not one of its values; docs/faults.md lists them", name, text);
 }
 
-static enum device_kind chosen_device(void)
+static struct port parse_port(char *text)
 {
-    static const char *const names[] = {"working", "absent", "no-rc", "port-down", "soft-roce"};
-    const char *name = text_of("STRICT_NIC_DEVICE");
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        if (name == NULL || strcmp(name, names[i]) == 0)
-            return (enum device_kind)i;
-    give_up("STRICT_NIC_DEVICE: '%s' is not working, absent, no-rc, port-down or soft-roce", name);
+    enum { NETWORK, SUBNET, LANES, PATH_MTU, CLASS, PKEY };
+    static char *const keys[] = {"network", "subnet", "lanes", "path_mtu", "class", "pkey", NULL};
+    struct port port = {.lanes = 4, .path_mtu = UINT32_MAX, .lossless_class = -1};
+    int pkeys = 0;
+    while (*text != '\0') {
+        char *word = NULL;
+        const int key = getsubopt(&text, keys, &word);
+        if (key < 0 || word == NULL || (key == PKEY && pkeys == MOST_PARTITIONS))
+            give_up("STRICT_NIC_PORTS has a wrong key; docs/faults.md lists them");
+        const uint32_t value = (uint32_t)parse_number("STRICT_NIC_PORTS", word);
+        uint32_t *const fields[] = {&port.network, &port.subnet, &port.lanes, &port.path_mtu};
+        if (key == PKEY)
+            port.pkeys[pkeys++] = (uint16_t)value;
+        else if (key == CLASS)
+            port.lossless_class = (int)value;
+        else
+            *fields[key] = value;
+    }
+    if (pkeys == 0)
+        memcpy(port.pkeys, settings.profile.pkeys, sizeof port.pkeys);
+    return port;
+}
+
+static void load_ports(const char *list)
+{
+    char text[256];
+    char *rest = text;
+    (void)snprintf(text, sizeof text, "%s", list != NULL ? list : "");
+    for (settings.port_count = 0; rest != NULL; settings.port_count++) {
+        if (settings.port_count == MOST_DEVICES)
+            give_up("STRICT_NIC_PORTS: there is room for %d", MOST_DEVICES);
+        settings.ports[settings.port_count] = parse_port(strsep(&rest, "/"));
+    }
 }
 
 static uint64_t kernel_memlock_bytes(void)
@@ -78,7 +97,12 @@ static uint64_t kernel_memlock_bytes(void)
 
 static void load_faults(void)
 {
-    settings.device = chosen_device();
+    static const char *const devices[] = {"working",   "absent",    "no-rc",
+                                          "port-down", "soft-roce", NULL};
+    static const char *const defects[] = {"none", "corrupts-writes", "corrupts-reads",
+                                          "loses-words", NULL};
+    settings.device = (enum device_kind)choice_of("STRICT_NIC_DEVICE", devices);
+    settings.defect = (enum defect)choice_of("STRICT_NIC_DEFECT", defects);
     settings.cut_at_request = number_of("STRICT_NIC_CUT_AT", 0);
     settings.memlock_bytes = number_of("STRICT_NIC_MEMLOCK", settings.memlock_bytes);
 
@@ -96,18 +120,21 @@ void settings_load(void)
 {
     memset(&fault, 0, sizeof fault);
     settings = (struct settings){
-        .profile = chosen_profile(),
+        .profile = profile_named(text_of("STRICT_NIC_PROFILE")),
         .seed = number_of("STRICT_NIC_SEED", 1),
         .rank = number_of("PMI_RANK", 0),
         .longest_delay = 1000 * number_of("STRICT_NIC_DELAY_US", 200),
         .memlock_bytes = kernel_memlock_bytes(),
         .bad_remote_key_completes = number_of("STRICT_NIC_BAD_RKEY_COMPLETES", 0) != 0,
         .counts_file = text_of("STRICT_NIC_COUNTS"),
+        .sysfs = text_of("STRICT_NIC_SYSFS"),
     };
     struct profile *profile = &settings.profile;
     profile->mischief_percent = number_of("STRICT_NIC_MISCHIEF", profile->mischief_percent);
     profile->loss_percent = number_of("STRICT_NIC_LOSS", profile->loss_percent);
-    if (number_of("STRICT_NIC_RANK", settings.rank) == settings.rank)
+    const bool chosen = number_of("STRICT_NIC_RANK", settings.rank) == settings.rank;
+    load_ports(chosen ? text_of("STRICT_NIC_PORTS") : NULL);
+    if (chosen)
         load_faults();
 }
 

@@ -2,20 +2,22 @@
 #ifndef STRICT_NIC_SETTINGS_H
 #define STRICT_NIC_SETTINGS_H
 
-#include <infiniband/verbs.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "profiles.h"
 
-enum { MOST_SGES = 30, MOST_RECEIVE_SGES = 4 };
+enum { MOST_DEVICES = 4 };
 
-struct profile {
-    const char *name;
-    bool ethernet;
-    enum ibv_mtu mtu;
-    uint32_t queue_depth, shared_queue_depth, completion_depth;
-    uint32_t sges, read_sges, inline_bytes, message_bytes, reads_in_flight;
-    uint32_t mischief_percent, loss_percent;
+/* How one device's port is cabled and configured. */
+struct port {
+    uint32_t network;   /* ports hear each other only on the same one */
+    uint32_t subnet;    /* the last byte of the InfiniBand prefix */
+    uint32_t lanes;     /* of 25 Gb/s */
+    uint32_t path_mtu;  /* bytes; its switch drops longer packets */
+    int lossless_class; /* any other traffic class is a breach, unless this is -1 */
+    uint16_t pkeys[MOST_PARTITIONS];
 };
+
+/* What no sound device does. */
+enum defect { DEFECT_NONE, DEFECT_CORRUPTS_WRITES, DEFECT_CORRUPTS_READS, DEFECT_LOSES_WORDS };
 
 enum device_kind {
     DEVICE_WORKING,
@@ -33,6 +35,10 @@ struct settings {
     uint64_t memlock_bytes;
     uint64_t cut_at_request; /* 0 never cuts */
     enum device_kind device;
+    enum defect defect;
+    int port_count; /* each on a device of its own */
+    struct port ports[MOST_DEVICES];
+    const char *sysfs; /* the folder that holds each device's */
     bool bad_remote_key_completes;
     const char *counts_file;
 };

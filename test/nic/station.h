@@ -45,7 +45,7 @@ struct endpoint {
     enum ibv_mtu mtu;
     uint32_t domain, access, queue_key;
     uint32_t peer_number, first_sequence, reads_accepted, not_ready_timer;
-    uint16_t peer_lid;
+    uint16_t peer_lid, pkey;
     ring_id receives, completions;
 };
 
@@ -87,6 +87,8 @@ struct station {
     _Atomic bool ready, cut;
     pid_t process;
     void *own_address;
+    struct port port; /* of the device that last made a domain */
+    enum ibv_mtu mtu;
     _Atomic uint32_t key_slots_used;
     struct endpoint endpoints[ENDPOINT_SLOTS];
     struct key_slot keys[KEY_SLOTS];

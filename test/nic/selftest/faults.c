@@ -79,6 +79,46 @@ static void device_without_rc(void)
     EXPECT(can_make(IBV_QPT_UD, 1, 0) && !can_make(IBV_QPT_RC, 1, 0) && errno == EOPNOTSUPP);
 }
 
+static uint32_t inline_bytes_granted(uint32_t asked)
+{
+    open_device();
+    struct ibv_qp_init_attr wish = pair_wish(IBV_QPT_RC, ibv_create_cq(context, 1, NULL, NULL, 0));
+    wish.cap.max_inline_data = asked;
+    EXPECT(ibv_create_qp(domain, &wish) != NULL);
+    return wish.cap.max_inline_data;
+}
+
+static void inline_size_is_rounded_up(void)
+{
+    EXPECT(inline_bytes_granted(220) == 252);
+}
+
+static void inline_size_is_cut_to_nothing(void)
+{
+    EXPECT(inline_bytes_granted(220) == 0);
+}
+
+static void device_without_srq(void)
+{
+    struct ibv_srq_init_attr wish = {.attr = {.max_wr = 1, .max_sge = 1}};
+    open_device();
+    EXPECT(ibv_create_srq(domain, &wish) == NULL && errno == EOPNOTSUPP);
+}
+
+static void limited_members_hear_nothing(void)
+{
+    connect_here();
+    EXPECT(status_of(IBV_WR_RDMA_READ) == IBV_WC_RETRY_EXC_ERR);
+}
+
+static void long_packets_are_dropped(void)
+{
+    connect_here();
+    EXPECT(status_of(IBV_WR_RDMA_READ) == IBV_WC_SUCCESS);
+    post((struct work){IBV_WR_RDMA_READ, IBV_SEND_SIGNALED, .bytes = PAGE});
+    EXPECT(await_completion(&origin).status == IBV_WC_RETRY_EXC_ERR);
+}
+
 static void port_down(void)
 {
     struct ibv_port_attr port;
@@ -137,6 +177,11 @@ const struct scenario faults[] = {
     {"pinning_needs_pages_and_rights", pinning_needs_pages_and_rights},
     {"tiny_limits_hold", tiny_limits_hold},
     {"device_without_rc", device_without_rc},
+    {"inline_size_is_rounded_up", inline_size_is_rounded_up},
+    {"inline_size_is_cut_to_nothing", inline_size_is_cut_to_nothing},
+    {"device_without_srq", device_without_srq},
+    {"limited_members_hear_nothing", limited_members_hear_nothing},
+    {"long_packets_are_dropped", long_packets_are_dropped},
     {"port_down", port_down},
     {"link_cut_at_second_request", link_cut_at_second_request},
     {"write_to_dead_peer", write_to_dead_peer},
