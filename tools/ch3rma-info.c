@@ -66,7 +66,7 @@ static void examine_ports(struct findings *findings)
                     "CH3RMA_GID_INDEX and CH3RMA_PARTITION_KEY. Until then, windows that span "
                     "nodes go to stock CH3.");
     else
-        findings->chosen = ch3rma_port_nearest(&findings->ports, &criteria, fabrics[0]);
+        findings->chosen = ch3rma_port_best(&findings->ports, &criteria, fabrics[0]);
 }
 
 static void examine_memory(struct findings *findings)
@@ -161,6 +161,10 @@ static void print_port(const struct ch3rma_port *port, bool chosen)
         printf(", %g Gb/s", port->megabits / 1e3);
     if (port->numa_node >= 0)
         printf(", NUMA node %d", port->numa_node);
+    if (port->link == CH3RMA_LINK_INFINIBAND)
+        printf(", P_Key %#x", port->partitions[0].key);
+    else
+        printf(", traffic class %u", port->traffic_class);
     printf(", GID %d = %s\n", port->gid_index, gid);
 }
 
@@ -233,6 +237,8 @@ static void write_port(struct ch3rma_json *json, const struct ch3rma_port *port,
         write_optional(json, "megabits_per_second", port->megabits > 0, port->megabits);
         ch3rma_json_number(json, "gid_index", (uint64_t)port->gid_index);
         ch3rma_json_string(json, "gid", gid);
+        ch3rma_json_number(json, "partition_key", port->partitions[0].key);
+        ch3rma_json_number(json, "traffic_class", port->traffic_class);
     }
     ch3rma_json_close(json, '}');
 }

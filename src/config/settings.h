@@ -23,12 +23,13 @@ struct ch3rma_settings {
     bool cma;           /* use process_vm_readv and process_vm_writev where they are allowed */
     bool userfaultfd;   /* watch memory, and so cache registrations, where that is allowed */
     uint64_t pin_limit; /* bytes; 0 derives it from RLIMIT_MEMLOCK and physical memory */
-    char device[CH3RMA_DEVICE_NAME_BYTES]; /* empty picks the nearest */
+    char device[CH3RMA_DEVICE_NAME_BYTES]; /* empty picks the best */
     int port;                              /* 0 picks one */
     int gid_index;                         /* -1 picks by type */
     int service_level;
-    int partition_key; /* 0 takes the port's first */
-    int traffic_class;
+    int partition_key;    /* 0 takes the first that all ranks are full members of */
+    int traffic_class;    /* -1 picks by the port */
+    int mtu;              /* bytes; 0 takes the port's */
     uint64_t timeout;     /* nanoseconds of silence after which a remote peer counts as lost */
     uint64_t stall_after; /* nanoseconds; 0 never reports a stall */
     enum ch3rma_report report;

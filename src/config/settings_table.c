@@ -193,8 +193,11 @@ static const struct ch3rma_word auto_switch[] = {
     {"auto", CH3RMA_SHARE_PAGES_AUTO}, CH3RMA_SWITCH_WORDS, {NULL, 0}};
 static const struct ch3rma_word pin_limits[] = {
     {"auto", 0}, {"unlimited", UNLIMITED_BYTES}, {NULL, 0}};
-static const struct ch3rma_word any_gid[] = {{"auto", (uint64_t)-1}, {NULL, 0}};
+static const struct ch3rma_word auto_or_number[] = {{"auto", (uint64_t)-1}, {NULL, 0}};
 static const struct ch3rma_word first_partition[] = {{"auto", 0}, {NULL, 0}};
+static const struct ch3rma_word mtus[] = {{"auto", 0},    {"256", 256},   {"512", 512},
+                                          {"1024", 1024}, {"2048", 2048}, {"4096", 4096},
+                                          {NULL, 0}};
 static const struct ch3rma_word never[] = {
     {"off", 0}, {"no", 0}, {"false", 0}, {"never", 0}, {NULL, 0}};
 
@@ -230,16 +233,20 @@ const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT] = {
      FIELD(pin_limit), pin_limits, ch3rma_size_units, .least = 1, .most = UNLIMITED_BYTES,
      .purpose = "The most that a rank pins; auto follows the memlock limit and physical memory."},
     {"CH3RMA_DEVICE", "auto, or one name[:port] such as mlx5_0:1", .type = &device_type,
-     .purpose = "The RDMA port; auto takes the active one nearest to the rank."},
-    {"CH3RMA_GID_INDEX", "auto, or 0 to 255", .type = &integer_type, FIELD(gid_index), any_gid,
+     .purpose = "The RDMA port; auto takes the fastest that reaches all ranks, then the nearest."},
+    {"CH3RMA_GID_INDEX", "auto, or 0 to 255", .type = &integer_type, FIELD(gid_index), auto_or_number,
      .most = UINT8_MAX, .purpose = "The entry of the port's GID table; auto chooses by type."},
     {"CH3RMA_SERVICE_LEVEL", "0 to 15", .type = &integer_type, FIELD(service_level), .most = 15,
      .purpose = "The InfiniBand service level."},
     {"CH3RMA_PARTITION_KEY", "auto, or 0x1 to 0xffff", .type = &integer_type, FIELD(partition_key),
      first_partition, .most = UINT16_MAX,
-     .purpose = "The InfiniBand partition; auto takes the port's first."},
-    {"CH3RMA_TRAFFIC_CLASS", "0 to 255", .type = &integer_type, FIELD(traffic_class),
-     .most = UINT8_MAX, .purpose = "The traffic class of routed packets: on RoCE, DSCP times 4."},
+     .purpose = "The InfiniBand partition; auto takes the first that all ranks are full members of."},
+    {"CH3RMA_TRAFFIC_CLASS", "auto, or 0 to 255", .type = &integer_type, FIELD(traffic_class),
+     auto_or_number, .most = UINT8_MAX,
+     .purpose = "The traffic class of routed packets: on RoCE, DSCP times 4 plus the ECN bits. On "
+                "RoCE v2 auto takes the port's own, or else 106; elsewhere 0."},
+    {"CH3RMA_MTU", "auto, 256, 512, 1024, 2048 or 4096", .type = &choice_type, FIELD(mtu), mtus,
+     .purpose = "The longest packet, for a fabric whose switches take less than its ports."},
 };
 /* clang-format on */
 

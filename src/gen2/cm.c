@@ -22,7 +22,9 @@ struct datagram {
 static struct {
     /* Constant while it is open. */
     struct ch3rma_mr mr;
-    struct datagram *datagrams; /* the send slots, then the receives */
+    struct datagram *datagrams; /* the send slots, then the receives, then `padding` */
+    char *padding;              /* where all receives put an echo's; nobody reads it */
+    uint32_t padding_bytes;
     struct ibv_cq *send_cq;
     struct ibv_qp *qp;
     struct ch3rma_net_address self;
@@ -48,10 +50,10 @@ static void unlock(void)
 
 static int post_receive(uint64_t index)
 {
-    struct ibv_sge sge = {.addr = (uintptr_t)&cm.datagrams[index],
-                          .length = sizeof(struct datagram),
-                          .lkey = cm.mr.lkey};
-    struct ibv_recv_wr wr = {.wr_id = RECEIVE_TAG | index, .sg_list = &sge, .num_sge = 1};
+    struct ibv_sge sges[] = {{(uintptr_t)&cm.datagrams[index], sizeof(struct datagram), cm.mr.lkey},
+                             {(uintptr_t)cm.padding, cm.padding_bytes, cm.mr.lkey}};
+    struct ibv_recv_wr wr = {
+        .wr_id = RECEIVE_TAG | index, .sg_list = sges, .num_sge = cm.padding_bytes > 0 ? 2 : 1};
     struct ibv_recv_wr *bad_wr = NULL;
     return ibv_post_recv(cm.qp, &wr, &bad_wr);
 }
@@ -84,7 +86,7 @@ static ch3rma_status create_qp(struct ibv_cq *recv_cq, uint32_t receives)
                                     .cap = {.max_send_wr = cm.send_slots,
                                             .max_recv_wr = receives,
                                             .max_send_sge = 1,
-                                            .max_recv_sge = 1}};
+                                            .max_recv_sge = cm.padding_bytes > 0 ? 2 : 1}};
     cm.qp = ibv_create_qp(ch3rma_device.pd, &attr);
     if (cm.qp == NULL)
         return CH3RMA_DEVICE_FAIL("make a datagram queue pair", errno);
@@ -98,10 +100,14 @@ ch3rma_status ch3rma_cm_open(struct ibv_cq *recv_cq, uint32_t receives)
 {
     cm.send_slots = ch3rma_at_most(SEND_SLOTS, ch3rma_device.sq_depth);
     const size_t bytes = (size_t)(cm.send_slots + receives) * sizeof(struct datagram);
-    ch3rma_status status = ch3rma_mr_alloc(&cm.mr, bytes, CH3RMA_ACCESS_LOCAL);
+    const uint32_t spare = ch3rma_device.port.mtu_bytes - sizeof(struct ch3rma_cm_message);
+    cm.padding_bytes = ch3rma_device.limits.max_sge > 1 ? spare : 0;
+    ch3rma_status status = ch3rma_mr_alloc(&cm.mr, bytes + cm.padding_bytes, CH3RMA_ACCESS_LOCAL);
+    if (status != CH3RMA_OK)
+        return status;
     cm.datagrams = (struct datagram *)cm.mr.start;
-    if (status == CH3RMA_OK)
-        status = create_qp(recv_cq, receives);
+    cm.padding = cm.mr.start + bytes;
+    status = create_qp(recv_cq, receives);
     if (status != CH3RMA_OK)
         return status;
     cm.self = (struct ch3rma_net_address){.queue_pair = cm.qp->qp_num,
@@ -134,6 +140,11 @@ void ch3rma_cm_close(void)
 struct ch3rma_net_address ch3rma_cm_address(void)
 {
     return cm.self;
+}
+
+uint32_t ch3rma_cm_longest_echo(void)
+{
+    return sizeof(struct ch3rma_cm_message) + cm.padding_bytes;
 }
 
 /* ---- Sending, with the lock held ---- */
@@ -170,8 +181,9 @@ static int post_slot(uint32_t slot, const struct ch3rma_net_address *peer)
     cm.ahs[slot] = ibv_create_ah(ch3rma_device.pd, &ah_attr);
     if (cm.ahs[slot] == NULL)
         return errno != 0 ? errno : EHOSTUNREACH;
-    struct ibv_sge sge = {.addr = (uintptr_t)&cm.datagrams[slot].message,
-                          .length = sizeof(struct ch3rma_cm_message),
+    const struct ch3rma_cm_message *message = &cm.datagrams[slot].message;
+    struct ibv_sge sge = {.addr = (uintptr_t)message, /* its padding is whatever follows it */
+                          .length = sizeof *message + message->padding_bytes,
                           .lkey = cm.mr.lkey};
     struct ibv_send_wr wr = {
         .wr_id = slot,
@@ -207,20 +219,36 @@ static int send_message(const struct ch3rma_net_address *peer, struct ch3rma_cm_
 
 /* The id is also the connection's first PSN. Taking it from the clock makes it unlikely that a late
  * packet for an earlier QP of the same number is accepted. */
-void ch3rma_cm_request_start(struct ch3rma_cm_request *request,
-                             const struct ch3rma_net_address *peer, struct ch3rma_qp_info qp)
+static void start(struct ch3rma_cm_request *request, const struct ch3rma_net_address *peer,
+                  struct ch3rma_cm_message req, uint64_t patience)
 {
     const uint64_t now = ch3rma_now();
     lock();
     cm.last_request_id = now > cm.last_request_id ? now : cm.last_request_id + 1;
-    *request = (struct ch3rma_cm_request){
-        .next = cm.pending,
-        .peer = *peer,
-        .req = {.kind = CH3RMA_CM_REQ, .request_id = cm.last_request_id, .qp = qp},
-        .began = now,
-        .backoff = FIRST_BACKOFF};
+    req.request_id = cm.last_request_id;
+    *request = (struct ch3rma_cm_request){.next = cm.pending,
+                                          .peer = *peer,
+                                          .req = req,
+                                          .began = now,
+                                          .patience = patience,
+                                          .backoff = FIRST_BACKOFF};
     cm.pending = request;
     unlock();
+}
+
+void ch3rma_cm_request_start(struct ch3rma_cm_request *request,
+                             const struct ch3rma_net_address *peer, struct ch3rma_qp_info qp)
+{
+    start(request, peer, (struct ch3rma_cm_message){.kind = CH3RMA_CM_REQ, .qp = qp},
+          ch3rma_settings.timeout);
+}
+
+void ch3rma_cm_echo_start(struct ch3rma_cm_request *request, const struct ch3rma_net_address *peer,
+                          uint32_t padding_bytes, uint64_t patience)
+{
+    start(request, peer,
+          (struct ch3rma_cm_message){.kind = CH3RMA_CM_ECHO, .padding_bytes = padding_bytes},
+          patience);
 }
 
 /* A connect that starts inside another's wait keeps that one from running, perhaps for the whole
@@ -255,8 +283,9 @@ static ch3rma_status outcome(const struct ch3rma_cm_request *request)
         return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "%s", ch3rma_device_fault());
     if (request->error != 0)
         return CH3RMA_DEVICE_FAIL("reach it", request->error);
-    return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "no answer within %.3g s (CH3RMA_TIMEOUT)",
-                       (double)ch3rma_settings.timeout / (double)CH3RMA_SECOND);
+    return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "no answer within %.3g s%s",
+                       (double)request->patience / (double)CH3RMA_SECOND,
+                       request->patience == ch3rma_settings.timeout ? " (CH3RMA_TIMEOUT)" : "");
 }
 
 bool ch3rma_cm_request_test(struct ch3rma_cm_request *request, ch3rma_status *status)
@@ -264,7 +293,7 @@ bool ch3rma_cm_request_test(struct ch3rma_cm_request *request, ch3rma_status *st
     const uint64_t now = ch3rma_now();
     lock();
     const bool is_over = request->has_response || ch3rma_device_fault() != NULL ||
-                         now - request->began > ch3rma_settings.timeout;
+                         now - request->began > request->patience;
     if (is_over)
         unlink_request(request);
     else
@@ -290,6 +319,14 @@ static void deliver_response(const struct ch3rma_cm_message *response)
     unlock();
 }
 
+static void respond(const struct ch3rma_cm_message *req, struct ch3rma_cm_message *response)
+{
+    response->request_id = req->request_id;
+    lock();
+    (void)send_message(&req->sender, response);
+    unlock();
+}
+
 bool ch3rma_cm_owns(const struct ibv_wc *wc)
 {
     return (wc->wr_id & RECEIVE_TAG) != 0;
@@ -301,20 +338,17 @@ bool ch3rma_cm_receive(const struct ibv_wc *wc, struct ch3rma_cm_message *messag
     *message = cm.datagrams[index].message;
     if (wc->status == IBV_WC_WR_FLUSH_ERR || post_receive(index) != 0)
         ch3rma_device_give_up("it cannot receive datagrams");
-    if (wc->status != IBV_WC_SUCCESS || wc->byte_len != sizeof(struct datagram) ||
+    if (wc->status != IBV_WC_SUCCESS ||
+        wc->byte_len != sizeof(struct datagram) + message->padding_bytes ||
         message->protocol != CH3RMA_WIRE_PROTOCOL || message->token != cm.self.token)
         return false;
-    if (message->kind != CH3RMA_CM_REQ)
+    if (message->kind == CH3RMA_CM_ECHO)
+        respond(message, &(struct ch3rma_cm_message){.kind = CH3RMA_CM_REP,
+                                                     .qp.max_message = ch3rma_cm_longest_echo(),
+                                                     .padding_bytes = message->padding_bytes});
+    else if (message->kind != CH3RMA_CM_REQ)
         deliver_response(message);
     return message->kind == CH3RMA_CM_REQ;
-}
-
-static void respond(const struct ch3rma_cm_message *req, struct ch3rma_cm_message *response)
-{
-    response->request_id = req->request_id;
-    lock();
-    (void)send_message(&req->sender, response);
-    unlock();
 }
 
 void ch3rma_cm_accept(const struct ch3rma_cm_message *req, struct ch3rma_qp_info qp)

@@ -20,12 +20,19 @@ struct ch3rma_cm_request {
     struct ch3rma_net_address peer;
     struct ch3rma_cm_message req, response;
     bool has_response;
-    uint64_t began, resend_at, backoff;
+    uint64_t began, patience, resend_at, backoff;
     int error; /* of the latest send: resolving a route can fail for a while */
 };
 
 void ch3rma_cm_request_start(struct ch3rma_cm_request *request,
                              const struct ch3rma_net_address *peer, struct ch3rma_qp_info qp);
+
+/* The same for an echo with that much padding, which the peer's CM answers by itself. */
+void ch3rma_cm_echo_start(struct ch3rma_cm_request *request, const struct ch3rma_net_address *peer,
+                          uint32_t padding_bytes, uint64_t patience);
+
+/* The longest datagram that this process sends or receives. */
+uint32_t ch3rma_cm_longest_echo(void);
 
 /* Call it until it is true. Then the request is no longer pending, and on success its `response` is
  * the REP. */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     SQ_DEPTH = 127, /* drivers add one, then round up to a power of two */
@@ -61,7 +62,10 @@ static ch3rma_status read_limits(void)
         error = ibv_query_port(device->context, (uint8_t)device->port.number, &port);
     if (error != 0)
         return CH3RMA_DEVICE_FAIL("be queried", error);
-    device->mtu = port.active_mtu;
+    device->mtu = (enum ibv_mtu)__builtin_ctz(device->port.mtu_bytes / 128);
+    /* Each vector is an interrupt that one core takes, so the node's ranks spread over them. */
+    if (device->context->num_comp_vectors > 0)
+        device->comp_vector = getpid() % device->context->num_comp_vectors;
     device->max_message = port.max_msg_sz;
     device->needs_grh =
         port.link_layer == IBV_LINK_LAYER_ETHERNET || (port.flags & IBV_QPF_GRH_REQUIRED) != 0;
@@ -100,9 +104,11 @@ static ch3rma_status try_rc_qp(void)
     return qp != NULL ? CH3RMA_OK : CH3RMA_DEVICE_FAIL("make reliable connections", error);
 }
 
-ch3rma_status ch3rma_device_open(const struct ch3rma_port *port)
+ch3rma_status ch3rma_device_open(const struct ch3rma_port *port, struct ch3rma_partition partition)
 {
     ch3rma_device.port = *port;
+    ch3rma_device.port.pkey = partition.key;
+    ch3rma_device.port.pkey_index = partition.index;
     atomic_store(&ch3rma_device.fault, NULL);
 
     /* Old kernels let a fork move pinned pages away from the parent. This fails if the host has
@@ -163,7 +169,7 @@ struct ibv_ah_attr ch3rma_device_ah_attr(const struct ch3rma_net_address *peer)
         memcpy(attr.grh.dgid.raw, peer->gid, sizeof peer->gid);
         attr.grh.sgid_index = (uint8_t)ch3rma_device.port.gid_index;
         attr.grh.hop_limit = HOP_LIMIT;
-        attr.grh.traffic_class = (uint8_t)ch3rma_settings.traffic_class;
+        attr.grh.traffic_class = ch3rma_device.port.traffic_class;
     }
     return attr;
 }

@@ -18,6 +18,7 @@ struct ch3rma_device {
     struct ibv_pd *pd;
     struct ch3rma_port port;
     struct ibv_device_attr limits;
+    int comp_vector; /* for the CQs that have a channel */
     enum ibv_mtu mtu;
     bool needs_grh;
     bool fences_stall; /* IBV_SEND_FENCE can hang the QP, and must not be used */
@@ -30,7 +31,7 @@ struct ch3rma_device {
 extern struct ch3rma_device ch3rma_device;
 
 /* Closing undoes an open that failed half way, as it does throughout gen2. */
-ch3rma_status ch3rma_device_open(const struct ch3rma_port *port);
+ch3rma_status ch3rma_device_open(const struct ch3rma_port *port, struct ch3rma_partition partition);
 void ch3rma_device_close(void);
 
 /* Explains that the device could not do something, and why. */

@@ -6,6 +6,7 @@
 #include "gen2/target.h"
 #include "util/wait.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Pools are sized in units. A unit is an AM buffer, an SRQ receive, a unit of the origin's bounce
@@ -31,8 +32,9 @@ ch3rma_status ch3rma_net_survey(uint64_t fabrics[CH3RMA_NET_FABRICS])
     for (size_t i = 0; i < CH3RMA_NET_FABRICS; i++)
         fabrics[i] = 0;
     if (ch3rma_device.net_is_open) {
-        fabrics[0] = ch3rma_device.port.subnet;
-        fabrics[1] = ch3rma_device.port.routed;
+        fabrics[0] = ch3rma_device.port.subnet | ch3rma_device.port.pkey;
+        if (ch3rma_device.port.routed != 0)
+            fabrics[1] = ch3rma_device.port.routed | ch3rma_device.port.pkey;
         return CH3RMA_OK;
     }
     const struct ch3rma_port_criteria criteria = ch3rma_port_criteria();
@@ -44,7 +46,32 @@ ch3rma_status ch3rma_net_survey(uint64_t fabrics[CH3RMA_NET_FABRICS])
     return status;
 }
 
-static ch3rma_status open_nearest(uint64_t fabric)
+static void describe(const struct ch3rma_port *port, uint16_t pkey,
+                     char text[CH3RMA_NET_PORT_TEXT_BYTES])
+{
+    char gid[CH3RMA_GID_TEXT_BYTES];
+    ch3rma_gid_text(port->gid, gid);
+    (void)snprintf(text, CH3RMA_NET_PORT_TEXT_BYTES, "%.16s:%hhu (%.20s, %.39s, P_Key %#hx)",
+                   port->device, (uint8_t)port->number, ch3rma_link_name(port->link), gid, pkey);
+}
+
+void ch3rma_net_describe_port(char text[CH3RMA_NET_PORT_TEXT_BYTES])
+{
+    const struct ch3rma_port_criteria criteria = ch3rma_port_criteria();
+    uint64_t fabrics[CH3RMA_NET_FABRICS];
+    struct ch3rma_ports *ports = NULL;
+    (void)snprintf(text, CH3RMA_NET_PORT_TEXT_BYTES, "no port");
+    if (ch3rma_device.net_is_open) {
+        describe(&ch3rma_device.port, ch3rma_device.port.pkey, text);
+    } else if (survey(&ports) == CH3RMA_OK &&
+               ch3rma_port_fabrics(ports, &criteria, fabrics) == CH3RMA_OK) {
+        const struct ch3rma_port *port = ch3rma_port_best(ports, &criteria, fabrics[0]);
+        describe(port, port->partitions[0].key, text);
+    }
+    free(ports);
+}
+
+static ch3rma_status open_best(uint64_t fabric)
 {
     const struct ch3rma_port_criteria criteria = ch3rma_port_criteria();
     uint64_t fabrics[CH3RMA_NET_FABRICS];
@@ -53,8 +80,8 @@ static ch3rma_status open_nearest(uint64_t fabric)
     if (status == CH3RMA_OK)
         status = ch3rma_port_fabrics(ports, &criteria, fabrics); /* says why, if all are gone */
     if (status == CH3RMA_OK) {
-        const struct ch3rma_port *port = ch3rma_port_nearest(ports, &criteria, fabric);
-        status = port != NULL ? ch3rma_device_open(port)
+        const struct ch3rma_port *port = ch3rma_port_best(ports, &criteria, fabric);
+        status = port != NULL ? ch3rma_device_open(port, *ch3rma_port_partition(port, fabric))
                               : CH3RMA_FAIL(CH3RMA_ERR_OTHER, "no RDMA port on the job's subnet");
     }
     free(ports);
@@ -70,7 +97,7 @@ static size_t count_units(void)
 static ch3rma_status open_parts(uint64_t fabric, ch3rma_am_handler *handler)
 {
     const size_t units = count_units();
-    ch3rma_status status = open_nearest(fabric);
+    ch3rma_status status = open_best(fabric);
     if (status == CH3RMA_OK)
         status = ch3rma_mr_open_cache();
     ch3rma_device.dreg_is_open = status == CH3RMA_OK;

@@ -17,7 +17,8 @@
 
 enum {
     CH3RMA_NET_AM_BYTES = 16384, /* for the commands, and as much again for the reply */
-    CH3RMA_NET_FABRICS = 4,
+    CH3RMA_NET_FABRICS = 8,
+    CH3RMA_NET_PORT_TEXT_BYTES = 104,
     CH3RMA_NET_NOTIFICATIONS = 256,
 };
 
@@ -31,15 +32,31 @@ struct ch3rma_net_address {
     uint16_t token; /* tells it from an earlier process that had the same QP number */
 };
 
-/* The subnets on which this process has a usable port, best first, with 0 for "no more". Once the
+/* A fabric is named by a hash of its subnet, with a partition in the low 15 bits. With this flag
+ * too, ranks take the same port on every node, and not the nearest. */
+#define CH3RMA_NET_ONE_RAIL UINT64_C(0x8000)
+
+static inline bool ch3rma_net_same_fabric(uint64_t one, uint64_t other)
+{
+    return (one | CH3RMA_NET_ONE_RAIL) == (other | CH3RMA_NET_ONE_RAIL);
+}
+
+/* The fabrics on which this process has a usable port, best first, with 0 for "no more". Once the
  * device is open, only its own. Fails, saying why, if there is none. */
 ch3rma_status ch3rma_net_survey(uint64_t fabrics[CH3RMA_NET_FABRICS]);
 
-/* Opens the nearest port on that subnet, and dreg with it. Later calls only return the address.
+/* For messages: the open port, or else the best. */
+void ch3rma_net_describe_port(char text[CH3RMA_NET_PORT_TEXT_BYTES]);
+
+/* Opens the best port on that fabric, and dreg with it. Later calls only return the address.
  * A failure leaves nothing open. The handler never returns CH3RMA_AM_PENDING. An AM's return path
  * names its connection, and has no address. */
 ch3rma_status ch3rma_net_open(uint64_t fabric, ch3rma_am_handler *handler,
                               struct ch3rma_net_address *self);
+
+/* Proves a path to the peer, whose agent must be serving: a short datagram and one of the full MTU
+ * go there and back. Makes no connection. Waits, for a few seconds at most. */
+ch3rma_status ch3rma_net_try_path(const struct ch3rma_net_address *peer);
 
 /* Lets posted work finish, for a bounded time, then releases everything, dreg included. */
 void ch3rma_net_close(void);

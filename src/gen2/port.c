@@ -1,4 +1,4 @@
-/* Asks every device about its ports, and picks each port's GID and P_Key. */
+/* Asks every device about its ports, and picks each port's GID, partitions and traffic class. */
 #include "gen2/port.h"
 
 #include <arpa/inet.h>
@@ -12,6 +12,11 @@
 #include <string.h>
 
 enum { IPV4_OFFSET = 12, PREFIX_BYTES = 8, FULL_MEMBER = 0x8000, PARTITION_MASK = 0x7fff };
+
+/* DSCP 26 with ECN, which the usual set-up of lossless Ethernet gives priority flow control. */
+enum { USUAL_ROCE_CLASS = 106 };
+
+enum { SYSFS_TEXT_BYTES = 40 };
 
 const char *ch3rma_link_name(enum ch3rma_link link)
 {
@@ -71,21 +76,54 @@ static void choose_gid(struct ibv_context *context, int table_length, struct ch3
         rule_out(port, "has no GID: give its network interface an address");
 }
 
-static void choose_pkey(struct ibv_context *context, int table_length, struct ch3rma_port *port)
+/* Only full memberships count, since two limited members cannot talk to each other. The table's
+ * order is the site's preference: on Omni-Path the default P_Key is for management. */
+static void find_partitions(struct ibv_context *context, int table_length, struct ch3rma_port *port)
 {
     const int wanted = ch3rma_settings.partition_key & PARTITION_MASK;
-    if (wanted == 0)
-        return;
-    for (int index = 0; index < table_length; index++) {
-        __be16 key = 0;
-        /* Two limited members cannot talk to each other. */
-        if (ibv_query_pkey(context, (uint8_t)port->number, index, &key) == 0 &&
-            be16toh(key) == (wanted | FULL_MEMBER)) {
-            port->pkey_index = (uint16_t)index;
-            return;
-        }
+    size_t count = 0;
+    for (int index = 0; index < table_length && count < CH3RMA_MAX_PARTITIONS; index++) {
+        __be16 entry = 0;
+        if (ibv_query_pkey(context, (uint8_t)port->number, index, &entry) != 0)
+            continue;
+        const uint16_t key = be16toh(entry) & PARTITION_MASK;
+        if (key == 0 && count > 0)
+            break; /* each query may be a command to the firmware, and most entries are empty */
+        if (key != 0 && (be16toh(entry) & FULL_MEMBER) != 0 && (wanted == 0 || key == wanted))
+            port->partitions[count++] = (struct ch3rma_partition){key, (uint16_t)index};
     }
-    rule_out(port, "is not a full member of partition %#x", (unsigned)wanted);
+    if (count == 0 && wanted != 0)
+        rule_out(port, "is not a full member of partition %#x", (unsigned)wanted);
+    else if (count == 0)
+        rule_out(port, "is not a full member of any partition");
+}
+
+/* The number that follows `label` at the start of one of the device's files in sysfs, or -1. */
+static int read_sysfs(const struct ibv_device *device, const char *name, const char *label)
+{
+    char path[sizeof device->ibdev_path + SYSFS_TEXT_BYTES];
+    char text[SYSFS_TEXT_BYTES];
+    (void)snprintf(path, sizeof path, "%s/%s", device->ibdev_path, name);
+    FILE *file = fopen(path, "re");
+    if (file == NULL)
+        return -1;
+    const size_t length = strlen(label);
+    const bool found = fgets(text, sizeof text, file) != NULL && strncmp(text, label, length) == 0;
+    (void)fclose(file);
+    return found ? (int)strtol(text + length, NULL, 10) : -1;
+}
+
+/* NVIDIA's drivers let the site set a class for the whole port. */
+static uint8_t choose_traffic_class(const struct ibv_device *device, const struct ch3rma_port *port)
+{
+    if (ch3rma_settings.traffic_class >= 0)
+        return (uint8_t)ch3rma_settings.traffic_class;
+    if (port->link == CH3RMA_LINK_INFINIBAND || port->link == CH3RMA_LINK_ROCE_V1)
+        return 0;
+    char name[SYSFS_TEXT_BYTES];
+    (void)snprintf(name, sizeof name, "tc/%d/traffic_class", port->number);
+    const int of_port = read_sysfs(device, name, "Global tclass=");
+    return of_port >= 0 ? (uint8_t)of_port : USUAL_ROCE_CLASS;
 }
 
 /* FNV-1a, never 0. */
@@ -95,7 +133,7 @@ static uint64_t fabric_id(enum ch3rma_link link, const uint8_t *prefix, size_t b
     uint64_t hash = (UINT64_C(0xcbf29ce484222325) ^ (uint64_t)link) * prime;
     for (size_t i = 0; i < bytes; i++)
         hash = (hash ^ prefix[i]) * prime;
-    return hash | 1;
+    return (hash | 1) << 16;
 }
 
 static in_addr_t ipv4_of(const struct sockaddr *address)
@@ -163,23 +201,13 @@ static void examine_port(struct ibv_context *context, struct ch3rma_port *port)
     }
     port->lid = attributes.lid;
     port->mtu_bytes = 128U << attributes.active_mtu;
+    if (ch3rma_settings.mtu != 0 && (uint32_t)ch3rma_settings.mtu < port->mtu_bytes)
+        port->mtu_bytes = (uint32_t)ch3rma_settings.mtu;
     port->megabits = megabits_of(&attributes);
     choose_gid(context, attributes.gid_tbl_len, port);
-    choose_pkey(context, attributes.pkey_tbl_len, port);
+    find_partitions(context, attributes.pkey_tbl_len, port);
+    port->traffic_class = choose_traffic_class(context->device, port);
     name_fabrics(port);
-}
-
-static int numa_node_of(const struct ibv_device *device)
-{
-    char path[sizeof device->ibdev_path + sizeof "/device/numa_node"];
-    char text[16];
-    (void)snprintf(path, sizeof path, "%s/device/numa_node", device->ibdev_path);
-    FILE *file = fopen(path, "re");
-    if (file == NULL)
-        return -1;
-    const int node = fgets(text, sizeof text, file) != NULL ? (int)strtol(text, NULL, 10) : -1;
-    (void)fclose(file);
-    return node;
 }
 
 /* How many ports there are to examine; 0 after ruling out the whole device. */
@@ -205,7 +233,8 @@ static int count_ports(struct ibv_context *context, struct ch3rma_port *whole)
 
 static void examine_device(struct ibv_device *device, struct ch3rma_ports *ports)
 {
-    struct ch3rma_port whole = {.numa_node = numa_node_of(device), .link = CH3RMA_LINK_NONE};
+    struct ch3rma_port whole = {.numa_node = read_sysfs(device, "device/numa_node", ""),
+                                .link = CH3RMA_LINK_NONE};
     (void)snprintf(whole.device, sizeof whole.device, "%s", ibv_get_device_name(device));
     struct ibv_context *context = ibv_open_device(device);
     if (context == NULL) {

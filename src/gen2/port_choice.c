@@ -29,22 +29,15 @@ static int distance_to(const struct ch3rma_port *port, const struct ch3rma_port_
     return criteria->distance(criteria->home, port->numa_node);
 }
 
-/* Speed comes before distance here, so that a slow service network never wins by being near. */
-static bool has_better_fabric(const struct ch3rma_port *port, const struct ch3rma_port *other,
-                              const struct ch3rma_port_criteria *criteria)
-{
-    if (port->link != other->link)
-        return port->link < other->link;
-    if (port->megabits != other->megabits)
-        return port->megabits > other->megabits;
-    return distance_to(port, criteria) < distance_to(other, criteria);
-}
-
-static bool is_nearer(const struct ch3rma_port *port, const struct ch3rma_port *other,
+/* Speed comes first, so that a slow service network never wins by being near. */
+static bool is_better(const struct ch3rma_port *port, const struct ch3rma_port *other,
                       const struct ch3rma_port_criteria *criteria)
 {
-    const int gain = distance_to(other, criteria) - distance_to(port, criteria);
-    return gain != 0 ? gain > 0 : port->megabits > other->megabits;
+    if (port->megabits != other->megabits)
+        return port->megabits > other->megabits;
+    if (port->link != other->link)
+        return port->link < other->link;
+    return distance_to(port, criteria) < distance_to(other, criteria);
 }
 
 static size_t rank_eligible(const struct ch3rma_ports *ports,
@@ -57,7 +50,7 @@ static size_t rank_eligible(const struct ch3rma_ports *ports,
         if (!is_eligible(port, criteria))
             continue;
         size_t place = count++;
-        for (; place > 0 && has_better_fabric(port, ranked[place - 1], criteria); place--)
+        for (; place > 0 && is_better(port, ranked[place - 1], criteria); place--)
             ranked[place] = ranked[place - 1];
         ranked[place] = port;
     }
@@ -92,6 +85,18 @@ static ch3rma_status explain_absence(const struct ch3rma_ports *ports,
                        criteria->device);
 }
 
+const struct ch3rma_partition *ch3rma_port_partition(const struct ch3rma_port *port,
+                                                     uint64_t fabric)
+{
+    for (size_t i = 0; i < CH3RMA_MAX_PARTITIONS && port->partitions[i].key != 0; i++) {
+        const uint16_t key = port->partitions[i].key;
+        if (ch3rma_net_same_fabric(fabric, port->subnet | key) ||
+            (port->routed != 0 && ch3rma_net_same_fabric(fabric, port->routed | key)))
+            return &port->partitions[i];
+    }
+    return NULL;
+}
+
 static void add_fabric(uint64_t *fabrics, size_t room, uint64_t fabric)
 {
     size_t place = 0;
@@ -99,6 +104,26 @@ static void add_fabric(uint64_t *fabrics, size_t room, uint64_t fabric)
         place++;
     if (place < room)
         fabrics[place] = fabric;
+}
+
+/* For ports of one speed: their subnets, or else what routers may join. Two ports that have the
+ * same fabric's name may yet be cabled to separate rails. */
+static void add_fabrics(uint64_t *fabrics, size_t room, const struct ch3rma_port *const *peers,
+                        size_t count, bool routed)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct ch3rma_port *port = peers[i];
+        const uint64_t network = routed ? port->routed : port->subnet;
+        for (size_t k = 0; k < CH3RMA_MAX_PARTITIONS; k++) {
+            if (network == 0 || port->partitions[k].key == 0)
+                break;
+            const uint64_t fabric = network | port->partitions[k].key;
+            add_fabric(fabrics, room, fabric);
+            for (size_t other = i + 1; other < count; other++)
+                if (ch3rma_port_partition(peers[other], fabric) != NULL)
+                    add_fabric(fabrics, room, fabric | CH3RMA_NET_ONE_RAIL);
+        }
+    }
 }
 
 ch3rma_status ch3rma_port_fabrics(const struct ch3rma_ports *ports,
@@ -112,24 +137,36 @@ ch3rma_status ch3rma_port_fabrics(const struct ch3rma_ports *ports,
         return explain_absence(ports, criteria);
 
     /* Where every port has a subnet to itself, only the routed fabric is common to all nodes. */
-    const size_t room_for_subnets = CH3RMA_NET_FABRICS - (ranked[0]->routed != 0 ? 1U : 0U);
-    for (size_t i = 0; i < count; i++)
-        add_fabric(fabrics, room_for_subnets, ranked[i]->subnet);
-    for (size_t i = 0; i < count; i++)
-        add_fabric(fabrics, CH3RMA_NET_FABRICS, ranked[i]->routed);
+    const size_t room_for_subnets = CH3RMA_NET_FABRICS - (ranked[0]->routed != 0 ? 2U : 0U);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && ranked[end]->megabits == ranked[first]->megabits)
+            end++;
+        add_fabrics(fabrics, room_for_subnets, &ranked[first], end - first, false);
+        add_fabrics(fabrics, CH3RMA_NET_FABRICS, &ranked[first], end - first, true);
+    }
     return CH3RMA_OK;
 }
 
-const struct ch3rma_port *ch3rma_port_nearest(const struct ch3rma_ports *ports,
-                                              const struct ch3rma_port_criteria *criteria,
-                                              uint64_t fabric)
+/* A choice that is the same on all like nodes, wherever the rank runs. */
+static bool is_earlier_rail(const struct ch3rma_port *port, const struct ch3rma_port *other)
 {
-    const struct ch3rma_port *nearest = NULL;
-    for (size_t i = 0; i < ports->count && fabric != 0; i++) {
+    if (port->megabits != other->megabits)
+        return port->megabits > other->megabits;
+    return strcmp(port->device, other->device) < 0;
+}
+
+const struct ch3rma_port *ch3rma_port_best(const struct ch3rma_ports *ports,
+                                           const struct ch3rma_port_criteria *criteria,
+                                           uint64_t fabric)
+{
+    const struct ch3rma_port *best = NULL;
+    for (size_t i = 0; i < ports->count; i++) {
         const struct ch3rma_port *port = &ports->port[i];
-        if (is_eligible(port, criteria) && (port->subnet == fabric || port->routed == fabric) &&
-            (nearest == NULL || is_nearer(port, nearest, criteria)))
-            nearest = port;
+        if (!is_eligible(port, criteria) || ch3rma_port_partition(port, fabric) == NULL)
+            continue;
+        if (best == NULL || (fabric & CH3RMA_NET_ONE_RAIL ? is_earlier_rail(port, best)
+                                                          : is_better(port, best, criteria)))
+            best = port;
     }
-    return nearest;
+    return best;
 }

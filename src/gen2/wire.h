@@ -9,8 +9,10 @@
 
 enum { CH3RMA_WIRE_PROTOCOL = 0x63337202, CH3RMA_WIRE_ALIGNMENT = 64 };
 
-/* Request, reply and reject, as InfiniBand's connection manager calls them. */
-enum ch3rma_cm_kind { CH3RMA_CM_REQ, CH3RMA_CM_REP, CH3RMA_CM_REJ };
+/* Request, reply and reject, as InfiniBand's connection manager calls them. An echo tests a path,
+ * and gets a REP of its own length, in which only `qp.max_message` is set: the longest echo that
+ * the responder takes. */
+enum ch3rma_cm_kind { CH3RMA_CM_REQ, CH3RMA_CM_REP, CH3RMA_CM_REJ, CH3RMA_CM_ECHO };
 
 /* One end of a reliable connection, as the other must know it. */
 struct ch3rma_qp_info {
@@ -22,7 +24,7 @@ struct ch3rma_qp_info {
     uint16_t max_rd_atomic;
 };
 
-/* One datagram. It fits the smallest MTU. */
+/* One datagram. It fits the smallest MTU. Padding may follow it. */
 struct ch3rma_cm_message {
     uint32_t protocol;
     uint16_t kind;
@@ -30,6 +32,7 @@ struct ch3rma_cm_message {
     uint64_t request_id; /* the same in a REQ, its repeats and their REP or REJ; it only grows */
     struct ch3rma_net_address sender;
     struct ch3rma_qp_info qp;
+    uint32_t padding_bytes;
     char reason[128]; /* of a REJ */
 };
 

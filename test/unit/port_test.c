@@ -8,7 +8,16 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { RED = 11, BLUE = 13, GREEN = 15, GREY = 17, ROUTED = 99, FAST = 200000, SLOW = 10000 };
+/* Fabrics in the default partition. */
+enum {
+    DEFAULT = 0x7fff,
+    RED = 0x17fff,
+    BLUE = 0x27fff,
+    GREEN = 0x37fff,
+    GREY = 0x47fff,
+    ROUTED = 0x97fff
+};
+enum { FAST = 200000, SLOW = 10000 };
 
 static struct ch3rma_ports ports;
 
@@ -25,8 +34,11 @@ static int distance(int from, int to)
 static struct ch3rma_port *add(const char *device, int number, int node, uint64_t subnet)
 {
     struct ch3rma_port *port = &ports.port[ports.count++];
-    *port = (struct ch3rma_port){
-        .number = number, .numa_node = node, .subnet = subnet, .megabits = FAST};
+    *port = (struct ch3rma_port){.number = number,
+                                 .numa_node = node,
+                                 .subnet = subnet - DEFAULT,
+                                 .partitions = {{DEFAULT}},
+                                 .megabits = FAST};
     (void)snprintf(port->device, sizeof port->device, "%s", device);
     return port;
 }
@@ -35,7 +47,7 @@ static struct ch3rma_port *add_roce(const char *device, int node, uint64_t subne
 {
     struct ch3rma_port *port = add(device, 1, node, subnet);
     port->link = CH3RMA_LINK_ROCE_V2_IPV4;
-    port->routed = ROUTED;
+    port->routed = ROUTED - DEFAULT;
     return port;
 }
 
@@ -44,10 +56,10 @@ static void break_port(struct ch3rma_port *port, const char *problem)
     (void)snprintf(port->problem, sizeof port->problem, "%s", problem);
 }
 
-static const struct ch3rma_port *nearest(int home, uint64_t fabric, const char *device, int number)
+static const struct ch3rma_port *best(int home, uint64_t fabric, const char *device, int number)
 {
-    return ch3rma_port_nearest(
-        &ports, &(struct ch3rma_port_criteria){device, number, home, distance}, fabric);
+    return ch3rma_port_best(&ports, &(struct ch3rma_port_criteria){device, number, home, distance},
+                            fabric);
 }
 
 static void expect_fabrics(int home, const uint64_t expected[CH3RMA_NET_FABRICS])
@@ -73,9 +85,10 @@ START_TEST(each_socket_takes_its_own_adapter)
     const struct ch3rma_port *left = add("mlx5_0", 1, 0, RED);
     const struct ch3rma_port *right = add("mlx5_1", 1, 3, RED);
     for (int home = 0; home < 4; home++)
-        ck_assert_ptr_eq(nearest(home, RED, "", 0), home < 2 ? left : right);
-    ck_assert_ptr_eq(nearest(-1, RED, "", 0), left);
-    expect_fabrics(2, (uint64_t[]){RED, 0, 0, 0});
+        ck_assert_ptr_eq(best(home, RED, "", 0), home < 2 ? left : right);
+    ck_assert_ptr_eq(best(-1, RED, "", 0), left);
+    expect_fabrics(2, (uint64_t[CH3RMA_NET_FABRICS]){RED, RED | CH3RMA_NET_ONE_RAIL});
+    ck_assert_ptr_eq(best(3, RED | CH3RMA_NET_ONE_RAIL, "", 0), left);
 }
 END_TEST
 
@@ -85,17 +98,17 @@ START_TEST(a_near_port_that_is_down_or_elsewhere_is_passed_over)
     add("mlx5_0", 2, 0, BLUE);
     add("virtual", 1, -1, RED);
     const struct ch3rma_port *far = add("mlx5_1", 1, 2, RED);
-    ck_assert_ptr_eq(nearest(0, RED, "", 0), far);
-    ck_assert_ptr_null(nearest(0, GREEN, "", 0));
-    ck_assert_ptr_null(nearest(0, 0, "", 0));
+    ck_assert_ptr_eq(best(0, RED, "", 0), far);
+    ck_assert_ptr_null(best(0, GREEN, "", 0));
+    ck_assert_ptr_null(best(0, 0, "", 0));
 }
 END_TEST
 
-START_TEST(speed_breaks_a_tie)
+START_TEST(a_fast_port_beats_a_near_one)
 {
     add("mlx5_0", 1, 0, RED)->megabits = SLOW;
-    const struct ch3rma_port *fast = add("mlx5_1", 1, 0, RED);
-    ck_assert_ptr_eq(nearest(0, RED, "", 0), fast);
+    const struct ch3rma_port *fast = add("mlx5_1", 1, 3, RED);
+    ck_assert_ptr_eq(best(0, RED, "", 0), fast);
 }
 END_TEST
 
@@ -104,30 +117,44 @@ START_TEST(the_setting_overrides_distance)
     add("mlx5_0", 1, 0, RED);
     const struct ch3rma_port *first = add("mlx5_1", 1, 2, RED);
     const struct ch3rma_port *second = add("mlx5_1", 2, 2, RED);
-    ck_assert_ptr_eq(nearest(0, RED, "mlx5_1", 0), first);
-    ck_assert_ptr_eq(nearest(0, RED, "mlx5_1", 2), second);
+    ck_assert_ptr_eq(best(0, RED, "mlx5_1", 0), first);
+    ck_assert_ptr_eq(best(0, RED, "mlx5_1", 2), second);
 }
 END_TEST
 
-START_TEST(fabrics_go_by_kind_then_speed_then_distance)
+START_TEST(fabrics_go_by_speed_then_kind_then_distance)
 {
     add_roce("service", 0, GREY)->megabits = SLOW;
     add_roce("storage", 2, GREEN);
     add("mlx5_0", 1, 0, RED);
     add("mlx5_1", 1, 2, BLUE);
-    expect_fabrics(0, (uint64_t[]){RED, BLUE, GREEN, GREY});
-    expect_fabrics(3, (uint64_t[]){BLUE, RED, GREEN, GREY});
+    expect_fabrics(0, (uint64_t[CH3RMA_NET_FABRICS]){RED, BLUE, GREEN, ROUTED, GREY});
+    expect_fabrics(3, (uint64_t[CH3RMA_NET_FABRICS]){BLUE, RED, GREEN, ROUTED, GREY});
+    ports.port[1].megabits = 2 * FAST;
+    expect_fabrics(0, (uint64_t[CH3RMA_NET_FABRICS]){GREEN, ROUTED, RED, BLUE, GREY});
 }
 END_TEST
 
 START_TEST(rails_leave_room_for_the_routed_fabric)
 {
-    add_roce("rail0", 0, RED);
-    add_roce("rail1", 1, BLUE);
-    add_roce("rail2", 2, GREEN);
-    const struct ch3rma_port *last = add_roce("rail3", 3, GREY);
-    expect_fabrics(3, (uint64_t[]){GREY, GREEN, RED, ROUTED});
-    ck_assert_ptr_eq(nearest(3, ROUTED, "", 0), last);
+    enum { RAILS = 8, STEP = 0x100000 };
+    for (uint64_t rail = 0; rail < RAILS; rail++)
+        add_roce("rail", rail == RAILS - 1 ? 3 : 0, RED + rail * STEP);
+    expect_fabrics(3, (uint64_t[]){RED + 7 * STEP, RED, RED + STEP, RED + 2 * STEP, RED + 3 * STEP,
+                                   RED + 4 * STEP, ROUTED, ROUTED | CH3RMA_NET_ONE_RAIL});
+    ck_assert_ptr_eq(best(3, ROUTED, "", 0), &ports.port[RAILS - 1]);
+}
+END_TEST
+
+START_TEST(each_partition_is_a_fabric)
+{
+    enum { OURS = 0x12, RED_OURS = RED - DEFAULT + OURS };
+    add("mlx5_0", 1, 0, RED);
+    struct ch3rma_port *member = add("mlx5_1", 1, 3, RED);
+    member->partitions[1] = (struct ch3rma_partition){OURS, 5};
+    expect_fabrics(0, (uint64_t[CH3RMA_NET_FABRICS]){RED, RED | CH3RMA_NET_ONE_RAIL, RED_OURS});
+    ck_assert_ptr_eq(best(0, RED_OURS, "", 0), member);
+    ck_assert_uint_eq(ch3rma_port_partition(member, RED_OURS)->index, 5);
 }
 END_TEST
 
@@ -161,10 +188,11 @@ int main(void)
     TCase *cases = tcase_create("choice");
     tcase_add_test(cases, each_socket_takes_its_own_adapter);
     tcase_add_test(cases, a_near_port_that_is_down_or_elsewhere_is_passed_over);
-    tcase_add_test(cases, speed_breaks_a_tie);
+    tcase_add_test(cases, a_fast_port_beats_a_near_one);
     tcase_add_test(cases, the_setting_overrides_distance);
-    tcase_add_test(cases, fabrics_go_by_kind_then_speed_then_distance);
+    tcase_add_test(cases, fabrics_go_by_speed_then_kind_then_distance);
     tcase_add_test(cases, rails_leave_room_for_the_routed_fabric);
+    tcase_add_test(cases, each_partition_is_a_fabric);
     tcase_add_test(cases, no_port_comes_with_the_reasons);
     tcase_add_test(cases, seven_tries_fit_half_the_timeout);
     return run_cases("port", cases);

@@ -5,9 +5,7 @@
 #include "config/settings.h"
 #include "shm/lockword.h"
 
-#include <errno.h>
 #include <stdlib.h>
-#include <sys/random.h>
 
 struct ch3rma_rank_pair {
     int job_rank, rank;
@@ -154,48 +152,6 @@ static ch3rma_status join_node(struct ch3rma_comm *comm, struct ch3rma_host_comm
 
 /* ---- The network ---- */
 
-/* What rank 0 tells the others. */
-struct offer {
-    uint64_t fabrics[CH3RMA_NET_FABRICS];
-    uint64_t secret;
-};
-
-static ch3rma_status prepare_offer(struct offer *offer)
-{
-    if (getrandom(&offer->secret, sizeof offer->secret, 0) != sizeof offer->secret)
-        return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "cannot get random bytes: %s", strerror(errno));
-    return ch3rma_net_survey(offer->fabrics);
-}
-
-/* Collective: the best of rank 0's subnets that all ranks are on. */
-static ch3rma_status choose_fabric(struct ch3rma_comm *comm, struct ch3rma_host_comm *host,
-                                   uint64_t *fabric)
-{
-    struct offer mine = {0};
-    int64_t lacking[CH3RMA_NET_FABRICS];
-    ch3rma_status status = ch3rma_agree(host, comm->rank, ch3rma_or_decline(prepare_offer(&mine)));
-    struct offer first = mine;
-    if (status == CH3RMA_OK)
-        status = ch3rma_host_broadcast(host, &first, sizeof first, 0);
-    comm->secret = first.secret;
-    for (int k = 0; k < CH3RMA_NET_FABRICS; k++) {
-        lacking[k] = true;
-        for (int own = 0; own < CH3RMA_NET_FABRICS; own++)
-            lacking[k] &= first.fabrics[k] == 0 || mine.fabrics[own] != first.fabrics[k];
-    }
-    if (status == CH3RMA_OK)
-        status = ch3rma_host_maximum(host, lacking, CH3RMA_NET_FABRICS);
-    if (status != CH3RMA_OK)
-        return status;
-    for (int k = 0; k < CH3RMA_NET_FABRICS; k++) {
-        *fabric = first.fabrics[k];
-        if (!lacking[k])
-            return CH3RMA_OK;
-    }
-    return ch3rma_agree(host, comm->rank,
-                        CH3RMA_FAIL(CH3RMA_DECLINED, "no RDMA subnet reaches all ranks"));
-}
-
 static ch3rma_status note_members(struct ch3rma_comm *comm, const struct member *all)
 {
     const int leader = comm->neighbours[0];
@@ -221,17 +177,21 @@ static ch3rma_status join_network(struct ch3rma_comm *comm, struct ch3rma_host_c
 {
     struct member mine = {.job_rank = ch3rma_context.job.rank,
                           .leads = ch3rma_comm_leads_node(comm)};
-    uint64_t fabric = 0;
-    ch3rma_status status = choose_fabric(comm, host, &fabric);
-    if (status != CH3RMA_OK)
-        return status;
-    status = ch3rma_agent_start_network(fabric, &mine.address);
-    if (status == CH3RMA_OK && mine.leads)
-        status = ch3rma_comm_allocate_table(comm, (size_t)comm->size * sizeof mine, &comm->members);
-    mine.table_name = comm->members.name;
-    status = ch3rma_agree(host, comm->rank, ch3rma_or_decline(status));
-    if (status == CH3RMA_OK)
-        status = ch3rma_host_allgather(host, &mine, all, sizeof mine);
+    struct ch3rma_fabrics fabrics;
+    ch3rma_status status = ch3rma_comm_find_fabrics(comm, host, &fabrics);
+    while (status == CH3RMA_OK && !fabrics.reached) {
+        status = ch3rma_agent_start_network(fabrics.common[fabrics.tried], &mine.address);
+        if (status == CH3RMA_OK && mine.leads && fabrics.tried == 0)
+            status =
+                ch3rma_comm_allocate_table(comm, (size_t)comm->size * sizeof mine, &comm->members);
+        mine.table_name = comm->members.name;
+        status = ch3rma_agree(host, comm->rank, ch3rma_or_decline(status));
+        if (status == CH3RMA_OK)
+            status = ch3rma_host_allgather(host, &mine, all, sizeof mine);
+        if (status == CH3RMA_OK)
+            status = ch3rma_comm_try_fabric(comm, host, &fabrics,
+                                            &all[ch3rma_comm_trial_peer(comm)].address);
+    }
     if (status == CH3RMA_OK)
         status = ch3rma_agree(host, comm->rank, ch3rma_or_decline(note_members(comm, all)));
     ch3rma_block_seal(&comm->members);

@@ -65,6 +65,31 @@ ch3rma_status ch3rma_comm_build(struct ch3rma_comm *comm, struct ch3rma_host_com
 /* Local: undoes that, however far it got. */
 void ch3rma_comm_dismantle(struct ch3rma_comm *comm);
 
+/* ---- The choice of a fabric (comm_fabric.c). Both are collective, with one status for all. ----
+ */
+
+/* The fabrics that are left to try. */
+struct ch3rma_fabrics {
+    uint64_t common[CH3RMA_NET_FABRICS]; /* best first */
+    int count, tried;
+    bool reached;              /* the latest has passed its trial */
+    struct ch3rma_fault first; /* this rank's outcome on the best */
+};
+
+/* Finds those that all ranks have a port on, and sets the communicator's secret. */
+ch3rma_status ch3rma_comm_find_fabrics(struct ch3rma_comm *comm, struct ch3rma_host_comm *host,
+                                       struct ch3rma_fabrics *fabrics);
+
+/* With the network open on common[tried] at all ranks, and `peer` the address of
+ * ch3rma_comm_trial_peer. If it returns OK and `reached` is not set, open the next and call again.
+ */
+ch3rma_status ch3rma_comm_try_fabric(struct ch3rma_comm *comm, struct ch3rma_host_comm *host,
+                                     struct ch3rma_fabrics *fabrics,
+                                     const struct ch3rma_net_address *peer);
+
+/* Local: the one rank that this one must reach. */
+int ch3rma_comm_trial_peer(const struct ch3rma_comm *comm);
+
 /* ---- The cache (comm_cache.c) ---- */
 
 /* Local. NULL, or a context with one more reference. Other ranks may have dropped theirs. */
