@@ -99,6 +99,18 @@ bool ch3rma_agent_poll_rings(bool linger)
     return true;
 }
 
+unsigned ch3rma_agent_ring_traffic(void)
+{
+    unsigned served = 0;
+    for (uint32_t k = agent.rings == NULL ? 0 : active_ring_count(); k-- > 0;) {
+        const int entry =
+            atomic_load_explicit(&agent.header->active_rings[k], memory_order_relaxed);
+        if (entry != 0)
+            served += atomic_load_explicit(&agent.rings[entry - 1].served, memory_order_relaxed);
+    }
+    return served;
+}
+
 static void run_ring_thread(const struct ch3rma_thread *self)
 {
     for (;;) {

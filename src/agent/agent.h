@@ -18,4 +18,7 @@ void ch3rma_agent_stop_network(void);
 bool ch3rma_agent_poll_rings(bool linger);
 bool ch3rma_agent_poll_network(void);
 
+/* Changes whenever anybody serves an AM in one of this process's rings. */
+unsigned ch3rma_agent_ring_traffic(void);
+
 #endif

@@ -9,6 +9,7 @@
 #include "am/format.h"
 #include "gen2/net.h"
 #include "layout/cursor.h"
+#include "shm/acc_lock.h"
 #include "shm/region_list.h"
 #include "shm/ring.h"
 
@@ -24,6 +25,7 @@ struct ch3rma_am_target {
     int rank;
     uint64_t secret;
     const struct ch3rma_region_list *regions; /* of a dynamic window on this node, or NULL */
+    struct ch3rma_acc_lock *acc_lock;         /* on this node, or NULL */
     struct ch3rma_faults *faults;             /* the window's, so it also tells windows apart */
 };
 

@@ -1,9 +1,16 @@
 #include "ep/cma.h"
 
 #include "shm/cma.h"
+#include "util/clock.h"
 
 /* The kernel pins pages anew for each block: past this many, waking the agent is quicker. */
 enum { MOST_BLOCKS = 8 };
+
+/* The kernel writes all or none of a block that lies in one page, of which this is the least size.
+ */
+enum { PAGE_BYTES = 4096 };
+
+enum { MOST_SKIPPED_WAITS = 15 };
 
 bool ch3rma_ep_has_cma(struct ch3rma_ep *ep)
 {
@@ -21,7 +28,35 @@ static bool is_plain(const struct ch3rma_am_target *to, const struct ch3rma_comm
             ch3rma_region_list_covers(to->regions, command->address, command->length));
 }
 
-/* Gives up without harm: puts and gets can be applied again. */
+/* One accumulate or atomic, under the target's accumulate lock, as its agent would apply it. */
+static bool update(const struct ch3rma_ep *ep, const struct ch3rma_outgoing *outgoing,
+                   const struct ch3rma_decoded *decoded)
+{
+    const struct ch3rma_command *command = &decoded->command;
+    const pid_t process = ep->segment.name.process;
+    const size_t bytes = command->length;
+    char data[PAGE_BYTES];
+    if (command->address % PAGE_BYTES + bytes > PAGE_BYTES ||
+        !is_plain(&outgoing->to, command, command->kind) ||
+        !ch3rma_acc_lock_try(outgoing->to.acc_lock))
+        return false;
+    bool done = ch3rma_cma_move_block(process, false, (uintptr_t)data, command->address, bytes);
+    if (done)
+        memcpy(outgoing->am.reply, data, decoded->fetched_bytes);
+    const bool swaps = command->kind == CH3RMA_COMMAND_SWAP;
+    if (done && (swaps ? memcmp(data, decoded->operands + bytes, bytes) == 0
+                       : command->op != CH3RMA_OP_NO_OP)) {
+        ch3rma_kernel *kernel =
+            swaps ? ch3rma_copy_blocks : ch3rma_kernels[command->op][command->element];
+        kernel(data, 0, decoded->operands, 0, bytes, 1);
+        done = ch3rma_cma_move_block(process, true, (uintptr_t)data, command->address, bytes);
+    }
+    ch3rma_acc_lock_release(outgoing->to.acc_lock);
+    return done;
+}
+
+/* Gives up without harm: an update is the only command of its AM, and puts and gets can be applied
+ * again. */
 static enum ch3rma_am_status apply(const struct ch3rma_ep *ep,
                                    const struct ch3rma_outgoing *outgoing)
 {
@@ -38,6 +73,10 @@ static enum ch3rma_am_status apply(const struct ch3rma_ep *ep,
         const struct ch3rma_command *command = &decoded.command;
         if (command->kind == CH3RMA_COMMAND_PULL || command->kind == CH3RMA_COMMAND_PUSH)
             return CH3RMA_AM_REFUSED;
+        if (command->kind >= CH3RMA_COMMAND_ACCUMULATE && command->kind <= CH3RMA_COMMAND_SWAP)
+            return count == 0 && decoded.next == end && update(ep, outgoing, &decoded)
+                       ? CH3RMA_AM_DONE
+                       : CH3RMA_AM_PENDING;
         if (count == MOST_BLOCKS ||
             !is_plain(&outgoing->to, command, writes ? CH3RMA_COMMAND_PUT : CH3RMA_COMMAND_GET))
             return CH3RMA_AM_PENDING;
@@ -50,7 +89,7 @@ static enum ch3rma_am_status apply(const struct ch3rma_ep *ep,
                : CH3RMA_AM_PENDING;
 }
 
-bool ch3rma_ep_apply_by_cma(struct ch3rma_ep *ep)
+static bool apply_oldest(struct ch3rma_ep *ep)
 {
     struct ch3rma_ring *ring = ep->ring;
     const uint64_t number = ep->channel.completed;
@@ -64,4 +103,30 @@ bool ch3rma_ep_apply_by_cma(struct ch3rma_ep *ep)
     ch3rma_ring_end_serving(ring);
     oldest->needs_agent = true;
     return status != CH3RMA_AM_PENDING;
+}
+
+/* Only a wait shows that the neighbour is back, so the more that find it away, the fewer are made.
+ */
+bool ch3rma_ep_apply_by_cma(struct ch3rma_ep *ep)
+{
+    if (!apply_oldest(ep))
+        return false;
+    const bool stays_away = ep->channel.completed == ep->applied_by_cma;
+    ep->waits_skipped = stays_away ? ch3rma_min(2 * ep->waits_skipped + 1, MOST_SKIPPED_WAITS) : 0;
+    ep->waits_to_skip = ep->waits_skipped;
+    ep->applied_by_cma = ep->channel.completed + 1;
+    return true;
+}
+
+void ch3rma_ep_skip_wait(struct ch3rma_ep *ep)
+{
+    ep->waits_to_skip--;
+    const uint64_t began = ch3rma_now();
+    if (ep->channel.completed + 1 != ep->channel.posted ||
+        ch3rma_ring_status(ep->ring, ep->channel.completed) != CH3RMA_AM_PENDING ||
+        !apply_oldest(ep))
+        ep->waits_to_skip = 0;
+    else
+        ep->applied_by_cma = ep->channel.posted;
+    ep->detour += ch3rma_now() - began;
 }

@@ -1,6 +1,7 @@
 #include "mpi/memory.h"
 
 #include "mpi/entry.h"
+#include "util/memcheck.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -19,17 +20,28 @@ static void *trim(void *memory)
     return front != NULL ? atomic_exchange(&kept, front) : memory;
 }
 
+/* malloc cuts blocks from its free space one after another, each behind a word of its own. With
+ * this size, one that starts on a cache line is followed by others that do. A memory checker would
+ * not see an overrun into the padding. */
+static size_t padded(size_t bytes)
+{
+    if (bytes < CH3RMA_CACHE_LINE || bytes >= LONGEST_TRIMMED || ch3rma_memcheck_is_active())
+        return ch3rma_max(bytes, 1);
+    return ch3rma_round_up(bytes + sizeof(size_t), CH3RMA_CACHE_LINE) - sizeof(size_t);
+}
+
 /* malloc comes first, because posix_memalign is slower, and in glibc cannot reuse the block that
  * the program has just freed. */
 void *ch3rma_allocate(size_t bytes, size_t alignment)
 {
     alignment =
         ch3rma_max(alignment, bytes >= CH3RMA_CACHE_LINE ? CH3RMA_CACHE_LINE : sizeof(void *));
-    void *memory = malloc(ch3rma_max(bytes, 1));
+    bytes = padded(bytes);
+    void *memory = malloc(bytes);
     if (((uintptr_t)memory & (alignment - 1)) == 0)
         return memory;
     free(bytes < LONGEST_TRIMMED ? trim(memory) : memory);
-    return posix_memalign(&memory, alignment, ch3rma_max(bytes, 1)) == 0 ? memory : NULL;
+    return posix_memalign(&memory, alignment, bytes) == 0 ? memory : NULL;
 }
 
 CH3RMA_ENTRY int MPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *base)

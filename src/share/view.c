@@ -251,8 +251,3 @@ bool ch3rma_view_hold(struct ch3rma_view *view, uint64_t address, uint64_t bytes
     ch3rma_view_release(view);
     return false;
 }
-
-void ch3rma_view_release(struct ch3rma_view *view)
-{
-    atomic_fetch_sub(&view->holders, 1);
-}

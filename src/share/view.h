@@ -73,6 +73,17 @@ CH3RMA_INLINE struct ch3rma_reader *ch3rma_view_enter(const struct ch3rma_view *
     return NULL;
 }
 
+/* Keeps a view that this thread has entered, until any thread releases it. */
+static inline void ch3rma_view_hold_entered(struct ch3rma_view *view)
+{
+    atomic_fetch_add(&view->holders, 1);
+}
+
+static inline void ch3rma_view_release(struct ch3rma_view *view)
+{
+    atomic_fetch_sub(&view->holders, 1);
+}
+
 /* ---- Under the host lock ---- */
 
 /* Before the first window, and before any thread of the engine. */
@@ -88,9 +99,8 @@ uint16_t ch3rma_views_add_neighbour(const struct ch3rma_segment *neighbour);
 uint16_t ch3rma_view_find(struct ch3rma_segment_header *own, uint16_t first, uint64_t address,
                           uint64_t bytes);
 
-/* Like entering and leaving, for any thread, which may wait in between. */
+/* Like entering, for any thread, which may wait before it releases the view. */
 bool ch3rma_view_hold(struct ch3rma_view *view, uint64_t address, uint64_t bytes);
-void ch3rma_view_release(struct ch3rma_view *view);
 
 /* ---- For the owner's side ---- */
 

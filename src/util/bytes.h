@@ -37,6 +37,17 @@ static inline void ch3rma_prefetch(const char *start, size_t bytes)
         __builtin_prefetch(start + at);
 }
 
+/* Asks for a line that another core may hold, so that a store to it need not ask again. Compilers
+ * for x86-64 would ask only to read it. */
+static inline void ch3rma_prefetch_for_write(const void *address)
+{
+#ifdef __x86_64__
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* memmove, without the call for one word. */
 static inline void ch3rma_copy(void *to, const void *from, size_t bytes)
 {

@@ -2,6 +2,7 @@
 #include "ch3/rma/context.h"
 
 #include "agent/agent.h"
+#include "ch3/rma/op_batch.h"
 #include "ch3/rma/progress.h"
 #include "config/settings.h"
 #include "report/violations.h"
@@ -84,6 +85,7 @@ void ch3rma_finish(struct ch3rma_host_comm *world)
     ch3rma_windows_quiesce();
     const bool agreed = warn(world);
     ch3rma_windows_sweep();
+    ch3rma_batch_stop();
     ch3rma_share_stop();
     if (agreed)
         ch3rma_report_job(world, &ch3rma_context.job);

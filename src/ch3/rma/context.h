@@ -14,6 +14,13 @@
 struct ch3rma_comm;
 struct ch3rma_pending_lock;
 
+/* How many more calls of a thread the fast path may finish before the engine looks at one. Without
+ * the lock: threads that share these may lose each other's updates, which does no harm. */
+struct ch3rma_credits {
+    _Alignas(CH3RMA_CACHE_LINE) int polls; /* see progress.h */
+    int accumulates;                       /* see op_batch.h */
+};
+
 struct ch3rma_context {
     struct ch3rma_job job; /* constant from the start on, like the next */
     bool memcheck;         /* the program runs under a memory checker */
@@ -33,12 +40,31 @@ struct ch3rma_context {
     struct ch3rma_request *requests; /* incomplete, newest first; tested without the lock */
     struct ch3rma_request *spare_request;
     unsigned host_turns, idle_turns, poll_rounds;
-    struct {
-        _Alignas(CH3RMA_CACHE_LINE) int credit;
-    } polls[CH3RMA_THREAD_SLOTS]; /* without the lock; see progress.h */
+    unsigned ring_traffic, ring_polls, ring_polls_left;
+    struct ch3rma_credits credits[CH3RMA_THREAD_SLOTS];
 };
 
 extern CH3RMA_HIDDEN struct ch3rma_context ch3rma_context;
+
+CH3RMA_INLINE struct ch3rma_credits *ch3rma_own_credits(void)
+{
+    if (CH3RMA_UNLIKELY(ch3rma_context.job.threaded))
+        return &ch3rma_context.credits[ch3rma_thread_slot()];
+    return &ch3rma_context.credits[0];
+}
+
+CH3RMA_INLINE void ch3rma_grant(int *credit, int amount)
+{
+    __atomic_store_n(credit, amount, __ATOMIC_RELAXED);
+}
+
+/* False once it is used up. */
+CH3RMA_INLINE bool ch3rma_spend(int *credit, int cost)
+{
+    const int left = __atomic_load_n(credit, __ATOMIC_RELAXED) - cost;
+    ch3rma_grant(credit, left);
+    return CH3RMA_LIKELY(left > 0);
+}
 
 /* Does nothing if it is open. */
 ch3rma_status ch3rma_context_open_segment(void);

@@ -11,7 +11,8 @@
 
 CH3RMA_INLINE bool ch3rma_poll_in_passive_epoch(struct ch3rma_window *window)
 {
-    return ch3rma_in_passive_epoch(window) && ch3rma_spend_poll_credit(CH3RMA_FAST_POLL);
+    return ch3rma_in_passive_epoch(window) && !ch3rma_in_burst(window) &&
+           ch3rma_spend_poll_credit(CH3RMA_FAST_POLL);
 }
 
 /* Whether the target is on this node, and loads and stores are all that it has been given. */
@@ -80,7 +81,7 @@ CH3RMA_INLINE bool ch3rma_unlock_inline(struct ch3rma_window *window, int rank)
 {
     struct ch3rma_target *target = ch3rma_fast_target(window, rank);
     if (CH3RMA_UNLIKELY(!ch3rma_is_only_mapped(target) || ch3rma_context.job.threaded ||
-                        target->lock == CH3RMA_UNLOCKED ||
+                        target->lock == CH3RMA_UNLOCKED || ch3rma_in_burst(window) ||
                         !ch3rma_spend_poll_credit(CH3RMA_FAST_POLL)))
         return false;
     ch3rma_leave_lock_epoch(window, target);

@@ -32,6 +32,7 @@ ch3rma_status ch3rma_open_am(struct ch3rma_window *window, int rank)
         .rank = rank,
         .secret = window->exposure.secret,
         .regions = dynamic && target->control != NULL ? &target->control->regions : NULL,
+        .acc_lock = target->control != NULL ? &target->control->acc_lock : NULL,
         .faults = &window->faults};
     return ch3rma_am_open(channel_of(window, rank), &to);
 }

@@ -40,19 +40,26 @@ CH3RMA_INLINE bool ch3rma_update_word(const struct ch3rma_target *target,
                                       const struct ch3rma_operation *op, char *memory, size_t bytes)
 {
     struct ch3rma_acc_lock *lock = &target->control->acc_lock;
-    __builtin_prefetch(memory, 1); /* or its miss would wait for the lock's */
-    if (!CH3RMA_HOLDS(ch3rma_acc_lock_try(lock)))
+    if (op->kind == CH3RMA_GET_ACCUMULATE && !ch3rma_has_source(op)) {
+        uint64_t word = 0;
+        if (CH3RMA_UNDER_TSAN || (uintptr_t)memory % bytes != 0 ||
+            !ch3rma_acc_lock_read_word(lock, memory, bytes, &word))
+            return false;
+        ch3rma_store_word(op->result.base, word, bytes);
+        return true;
+    }
+    ch3rma_prefetch_for_write(memory); /* or its miss would wait for the lock's */
+    if (!CH3RMA_HOLDS(ch3rma_acc_lock_try_for_word(lock)))
         return false;
     const uint64_t old = ch3rma_load_word(memory, bytes);
-    if (op->kind == CH3RMA_COMPARE_AND_SWAP ? old == ch3rma_load_word(op->compare, bytes)
-                                            : ch3rma_has_source(op)) {
+    if (op->kind != CH3RMA_COMPARE_AND_SWAP || old == ch3rma_load_word(op->compare, bytes)) {
         uint64_t word = ch3rma_load_word(op->source.base, bytes);
         if (CH3RMA_LIKELY(op->op == CH3RMA_OP_SUM))
             word =
                 op->element == CH3RMA_ELEMENT_DOUBLE ? ch3rma_add_doubles(old, word) : old + word;
         ch3rma_store_word(memory, word, bytes);
     }
-    ch3rma_acc_lock_release(lock);
+    ch3rma_acc_lock_release_after_word(lock);
     if (ch3rma_has_result(op))
         ch3rma_store_word(op->result.base, old, bytes);
     return true;

@@ -12,16 +12,13 @@ ch3rma_status ch3rma_op_by_view(struct ch3rma_window *window, const struct ch3rm
 
 /* For a contiguous operation, without the host lock: enters the view that the target used last, and
  * gives the address in it. NULL if the operation needs the above, or another route. */
-CH3RMA_INLINE struct ch3rma_reader *ch3rma_enter_last_view(const struct ch3rma_window *window,
-                                                           const struct ch3rma_target *target,
-                                                           const struct ch3rma_operation *op,
-                                                           char **memory)
+CH3RMA_INLINE struct ch3rma_reader *
+ch3rma_enter_view(const struct ch3rma_window *window, const struct ch3rma_target *target,
+                  const struct ch3rma_view *view, const struct ch3rma_operation *op, char **memory)
 {
     const uint64_t address = (uintptr_t)op->target.base;
-    const uint16_t index = CH3RMA_READ_ONCE(target->view);
-    const struct ch3rma_view *view = &ch3rma_views.each[index];
     /* An accumulate must not pass one that is still in the ring. */
-    if (index == CH3RMA_NO_VIEW || (ch3rma_is_atomic(op) && !ch3rma_is_flushed(target)) ||
+    if ((ch3rma_is_atomic(op) && !ch3rma_is_flushed(target)) ||
         (window->flavor == CH3RMA_FLAVOR_DYNAMIC &&
          !ch3rma_region_list_covers(&target->control->regions, address, op->bytes)))
         return NULL;

@@ -7,6 +7,7 @@
 #include "util/pace.h"
 
 enum { POLL_CREDIT = 2048, CROWDED_POLL_CREDIT = 128, POLL_ROUNDS_PER_YIELD = 4 };
+enum { RING_POLL_CREDIT = 2, RING_POLLS_AFTER_TRAFFIC = 1024 };
 
 /* In turns of the host's progress loop. */
 enum {
@@ -43,11 +44,31 @@ void ch3rma_progress_in_wait(enum ch3rma_wait_scope scope, enum ch3rma_effort ef
 
 void ch3rma_poll_round(void)
 {
-    __atomic_store_n(ch3rma_poll_credit(), ch3rma_crowded() ? CROWDED_POLL_CREDIT : POLL_CREDIT,
-                     __ATOMIC_RELAXED);
     ch3rma_progress_in_wait(CH3RMA_WAIT_IN_SYNC, CH3RMA_EFFORT_HOST);
     if (ch3rma_crowded() || ++ch3rma_context.poll_rounds % POLL_ROUNDS_PER_YIELD == 0)
         ch3rma_yield();
+}
+
+/* A program that polls its own memory is most often waiting for a neighbour's AM. So for a while
+ * after any has come, nearly every poll looks at the rings. */
+void ch3rma_renew_poll_credit(void)
+{
+    struct ch3rma_context *context = &ch3rma_context;
+    const int per_round = ch3rma_crowded() ? CROWDED_POLL_CREDIT : POLL_CREDIT;
+    const unsigned traffic = ch3rma_agent_ring_traffic();
+    if (traffic != context->ring_traffic)
+        context->ring_polls_left = RING_POLLS_AFTER_TRAFFIC;
+    context->ring_traffic = traffic;
+    const bool expects_ams = context->ring_polls_left > 0;
+    context->ring_polls_left -= expects_ams;
+    ch3rma_grant(&ch3rma_own_credits()->polls, expects_ams ? RING_POLL_CREDIT : per_round);
+    if (expects_ams && ++context->ring_polls < (unsigned)per_round / RING_POLL_CREDIT) {
+        (void)ch3rma_agent_poll_rings(false);
+        ch3rma_share_if_asked();
+        return;
+    }
+    context->ring_polls = 0;
+    ch3rma_poll_round();
 }
 
 CH3RMA_OUT_OF_LINE bool take_turn(struct ch3rma_context *context, unsigned turn)

@@ -178,6 +178,8 @@ static bool is_better_packed(const struct ch3rma_window *window, const struct ch
 
 ch3rma_status ch3rma_route(struct ch3rma_window *window, struct ch3rma_operation *op)
 {
+    if (ch3rma_is_atomic(op))
+        ch3rma_burst_observe(window, op);
     struct ch3rma_ep *ep = ch3rma_ep_of(window, op->rank);
     bool mapped = !ch3rma_has_endpoint(&window->targets[op->rank]);
     ch3rma_status status = mapped ? run_here(window, op) : CH3RMA_OK;

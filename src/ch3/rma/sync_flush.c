@@ -1,9 +1,11 @@
 /* The flush calls, and the flush that every closing call implies. */
 #include "ch3/rma/sync.h"
 
+#include "ch3/rma/op_batch.h"
 #include "ch3/rma/progress.h"
 #include "ch3/rma/sync_lock.h"
 #include "ch3/rma/wait.h"
+#include "ep/cma.h"
 #include "share/view.h"
 
 static const char *const AWAITED = "agent or network card";
@@ -32,7 +34,10 @@ ch3rma_status ch3rma_flush_endpoint(struct ch3rma_window *window, int rank, enum
                                     enum ch3rma_sync_kind kind)
 {
     struct ch3rma_ticket ticket;
-    const ch3rma_status status = mark(ch3rma_ep_of(window, rank), level, &ticket);
+    struct ch3rma_ep *ep = ch3rma_ep_of(window, rank);
+    const ch3rma_status status = mark(ep, level, &ticket);
+    if (status == CH3RMA_OK && ep->waits_to_skip != 0 && ep->channel.completed < ticket.ams)
+        ch3rma_ep_skip_wait(ep);
     struct ch3rma_peer_wait wait = ch3rma_peer_wait(window, kind, AWAITED, rank);
     return status != CH3RMA_OK ? status : await_ticket(&wait, &ticket);
 }
@@ -90,6 +95,7 @@ static void prune_unflushed(struct ch3rma_window *window)
 ch3rma_status ch3rma_flush_targets(struct ch3rma_window *window, enum ch3rma_level level,
                                    enum ch3rma_sync_kind kind)
 {
+    ch3rma_burst_end(window, kind == CH3RMA_SYNC_FENCE);
     const int32_t first = window->first_unflushed;
     struct ch3rma_ticket unused;
     struct ch3rma_fault failure;
@@ -147,6 +153,7 @@ ch3rma_status ch3rma_flush_locked(struct ch3rma_window *window, int rank, enum c
         status = ch3rma_lock_obtain(window, rank);
     if (status != CH3RMA_OK)
         return status;
+    ch3rma_burst_end(window, true);
     status = all ? ch3rma_flush_targets(window, level, CH3RMA_SYNC_FLUSH)
                  : ch3rma_flush_target(window, rank, level, CH3RMA_SYNC_FLUSH);
     if (status == CH3RMA_OK)
@@ -159,6 +166,7 @@ ch3rma_status ch3rma_sync_locked(struct ch3rma_window *window)
     const ch3rma_status status = require_passive_epoch(window, CH3RMA_ALL_RANKS);
     if (status == CH3RMA_OK)
         ch3rma_count_poll();
+    ch3rma_burst_end(window, false);
     ch3rma_flush_mapped();
     return status;
 }

@@ -1,5 +1,6 @@
 #include "ch3/rma/sync_lock.h"
 
+#include "ch3/rma/op_batch.h"
 #include "ch3/rma/op_queue.h"
 #include "ch3/rma/progress.h"
 #include "ch3/rma/wait.h"
@@ -73,6 +74,7 @@ ch3rma_status ch3rma_unlock_locked(struct ch3rma_window *window, int rank)
     failure.status = CH3RMA_OK;
     if (target->lock >= CH3RMA_LOCK_PENDING)
         ch3rma_fault_record(&failure, ch3rma_lock_obtain_for_unlock(window, rank));
+    ch3rma_burst_end(window, true);
     if (target->lock == CH3RMA_LOCK_HELD && target->control == NULL)
         status = ch3rma_remote_unlocks(window, &rank, 1, ch3rma_lock_flags(target));
     else if (ch3rma_has_endpoint(target))

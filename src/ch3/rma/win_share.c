@@ -1,5 +1,6 @@
 #include "ch3/rma/win_share.h"
 
+#include "ch3/rma/op_batch.h"
 #include "config/settings.h"
 #include "share/share.h"
 #include "share/view.h"
@@ -115,6 +116,7 @@ void ch3rma_share_for_origins(void)
     /* A neighbour that is doing the same may be waiting for this rank's views. */
     if (ch3rma_context.held_views != 0)
         return;
+    ch3rma_batch_apply(CH3RMA_ALL_RANKS);
     atomic_store(&ch3rma_context.heap.segment.header->asked_to_share, false);
     for (struct ch3rma_window *window = NULL; (window = ch3rma_window_after(window)) != NULL;) {
         struct ch3rma_sharing_account *account = &window->exposure.control->sharing;

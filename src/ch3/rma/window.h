@@ -86,6 +86,23 @@ struct ch3rma_group {
     int capacity;
 };
 
+enum ch3rma_burst_state {
+    CH3RMA_BURST_NONE,
+    CH3RMA_BURST_COUNTED, /* it is long enough, so what matters now is whether a flush ends it */
+    CH3RMA_BURST_COUNTING,
+    CH3RMA_BURST_BATCHING,
+};
+
+/* The small accumulates since the last flush (op_batch.h). */
+struct ch3rma_burst {
+    uint8_t state;          /* unlocked */
+    bool repeats;           /* the last one was long and scattered, and a flush ended it */
+    bool left_behind, lost; /* some were applied late, or never; under the batch's lock */
+    uint32_t length;        /* while batching, under the batch's lock */
+    uint32_t scattered;
+    uint64_t last_address;
+};
+
 struct ch3rma_key_cache;
 
 struct ch3rma_window {
@@ -98,6 +115,7 @@ struct ch3rma_window {
     enum ch3rma_access_epoch access;
     int32_t first_unflushed; /* of the targets whose endpoints may hold our operations */
     int pending_locks;
+    struct ch3rma_burst burst;
 
     struct ch3rma_comm *comm;
     int locks; /* targets that are not UNLOCKED */
