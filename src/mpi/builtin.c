@@ -1,4 +1,4 @@
-/* What the engine makes of each predefined datatype. */
+/* What the engine makes of each predefined datatype and operation. */
 #include "mpi/handles.h"
 
 #include <limits.h>
@@ -48,7 +48,7 @@ static const struct {
     {REAL_PAIR, CH3RMA_ELEMENT_DOUBLE_DOUBLE},
 };
 
-/* A type that the build lacks is MPI_DATATYPE_NULL. */
+/* A type that the build lacks is MPI_DATATYPE_NULL, or is not defined. */
 static const struct {
     MPI_Datatype type;
     enum family family;
@@ -71,11 +71,6 @@ static const struct {
     {MPI_OFFSET, SIGNED},
     {MPI_COUNT, SIGNED},
     {MPI_INTEGER, SIGNED},
-    {MPI_INTEGER1, SIGNED},
-    {MPI_INTEGER2, SIGNED},
-    {MPI_INTEGER4, SIGNED},
-    {MPI_INTEGER8, SIGNED},
-    {MPI_INTEGER16, SIGNED},
     {MPI_UNSIGNED_CHAR, UNSIGNED},
     {MPI_UNSIGNED_SHORT, UNSIGNED},
     {MPI_UNSIGNED, UNSIGNED},
@@ -92,9 +87,6 @@ static const struct {
     {MPI_DOUBLE, REAL},
     {MPI_REAL, REAL},
     {MPI_DOUBLE_PRECISION, REAL},
-    {MPI_REAL4, REAL},
-    {MPI_REAL8, REAL},
-    {MPI_REAL16, REAL},
     {MPI_LONG_DOUBLE, LONG_REAL},
     {MPI_C_FLOAT_COMPLEX, COMPLEX},
     {MPI_C_DOUBLE_COMPLEX, COMPLEX},
@@ -102,15 +94,31 @@ static const struct {
     {MPI_CXX_DOUBLE_COMPLEX, COMPLEX},
     {MPI_COMPLEX, COMPLEX},
     {MPI_DOUBLE_COMPLEX, COMPLEX},
-    {MPI_COMPLEX8, COMPLEX},
-    {MPI_COMPLEX16, COMPLEX},
-    {MPI_COMPLEX32, COMPLEX},
     {MPI_C_LONG_DOUBLE_COMPLEX, LONG_COMPLEX},
     {MPI_CXX_LONG_DOUBLE_COMPLEX, LONG_COMPLEX},
     {MPI_2INT, INTEGER_PAIR},
     {MPI_2INTEGER, INTEGER_PAIR},
     {MPI_2REAL, REAL_PAIR},
     {MPI_2DOUBLE_PRECISION, REAL_PAIR},
+#ifdef MPI_INTEGER4
+    {MPI_INTEGER1, SIGNED},
+    {MPI_INTEGER2, SIGNED},
+    {MPI_INTEGER4, SIGNED},
+    {MPI_INTEGER8, SIGNED},
+    {MPI_REAL4, REAL},
+    {MPI_REAL8, REAL},
+    {MPI_COMPLEX8, COMPLEX},
+    {MPI_COMPLEX16, COMPLEX},
+#endif
+#ifdef MPI_INTEGER16
+    {MPI_INTEGER16, SIGNED},
+#endif
+#ifdef MPI_REAL16
+    {MPI_REAL16, REAL},
+#endif
+#ifdef MPI_COMPLEX32
+    {MPI_COMPLEX32, COMPLEX},
+#endif
 #ifdef MPIX_C_FLOAT16
     {MPIX_C_FLOAT16, REAL},
 #endif
@@ -119,12 +127,60 @@ static const struct {
     {MPI_LOGICAL2, LOGICAL},
     {MPI_LOGICAL4, LOGICAL},
     {MPI_LOGICAL8, LOGICAL},
+#endif
+#ifdef MPI_LOGICAL16
     {MPI_LOGICAL16, LOGICAL},
+#endif
+#ifdef MPI_REAL2
     {MPI_REAL2, REAL},
+#endif
+#ifdef MPI_COMPLEX4
     {MPI_COMPLEX4, COMPLEX},
+#endif
+#ifdef MPIX_BFLOAT16
     {MPIX_BFLOAT16, OPAQUE},
 #endif
 };
+
+static const MPI_Op ops[CH3RMA_OPS] = {
+    [CH3RMA_OP_REPLACE] = MPI_REPLACE, [CH3RMA_OP_NO_OP] = MPI_NO_OP,   [CH3RMA_OP_SUM] = MPI_SUM,
+    [CH3RMA_OP_PROD] = MPI_PROD,       [CH3RMA_OP_MAX] = MPI_MAX,       [CH3RMA_OP_MIN] = MPI_MIN,
+    [CH3RMA_OP_LAND] = MPI_LAND,       [CH3RMA_OP_LOR] = MPI_LOR,       [CH3RMA_OP_LXOR] = MPI_LXOR,
+    [CH3RMA_OP_BAND] = MPI_BAND,       [CH3RMA_OP_BOR] = MPI_BOR,       [CH3RMA_OP_BXOR] = MPI_BXOR,
+    [CH3RMA_OP_MAXLOC] = MPI_MAXLOC,   [CH3RMA_OP_MINLOC] = MPI_MINLOC,
+};
+
+/* False if another handle has the entry. */
+static bool claim(uintptr_t *entry, uintptr_t handle)
+{
+    if (*entry == 0)
+        *entry = handle;
+    return *entry == handle;
+}
+
+static bool has_collisions(void)
+{
+    uintptr_t type_at[CH3RMA_BUILTINS] = {0};
+    uintptr_t op_at[CH3RMA_MPI_OPS] = {0};
+    for (size_t i = 0; i < sizeof types / sizeof *types; i++)
+        if (!claim(&type_at[CH3RMA_TYPE_INDEX(types[i].type, ch3rma_handles.multiplier)],
+                   CH3RMA_HANDLE_BITS(types[i].type)))
+            return true;
+    for (size_t i = 0; i < CH3RMA_OPS; i++)
+        if (!claim(&op_at[CH3RMA_OP_INDEX(ops[i], ch3rma_handles.multiplier)],
+                   CH3RMA_HANDLE_BITS(ops[i])))
+            return true;
+    return false;
+}
+
+/* Even for random addresses, one multiplier in some ten thousand will do. Its top bit keeps a
+ * handle of 1 away from entry 0. */
+static void choose_multiplier(void)
+{
+    while (!CH3RMA_HANDLES_ARE_INTEGERS && has_collisions())
+        ch3rma_handles.multiplier = ch3rma_handles.multiplier * CH3RMA_HASH_MULTIPLIER | UINT64_C(1)
+                                                                                             << 63;
+}
 
 /* What has no arithmetic in the engine can still be moved and replaced, as bytes. */
 static enum ch3rma_element element_of(enum family family, uint8_t bytes)
@@ -137,6 +193,12 @@ static enum ch3rma_element element_of(enum family family, uint8_t bytes)
 
 void ch3rma_builtins_load(bool adds_bytes)
 {
+    choose_multiplier();
+    for (size_t i = 0; i < CH3RMA_OPS; i++) {
+        const size_t index = CH3RMA_OP_INDEX(ops[i], ch3rma_handles.multiplier);
+        ch3rma_handles.ops[index] = (uint8_t)i;
+        ch3rma_handles.op_handles[index] = ops[i];
+    }
     for (size_t i = 0; i < sizeof types / sizeof *types; i++) {
         const uint8_t bytes = (uint8_t)ch3rma_host_builtin_bytes(types[i].type);
         if (bytes == 0)

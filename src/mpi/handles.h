@@ -2,6 +2,7 @@
 #ifndef CH3RMA_MPI_HANDLES_H
 #define CH3RMA_MPI_HANDLES_H
 
+#include "mpi/abi.h"
 #include "mpi/host.h"
 #include "util/tsan.h"
 
@@ -19,12 +20,6 @@ struct ch3rma_window_slot {
     struct ch3rma_window *window;
 };
 
-enum {
-    CH3RMA_BUILTINS = 256,
-    CH3RMA_WINDOW_SLOTS = 1024,
-    CH3RMA_MPI_OPS = MPI_NO_OP - MPI_MAX + 1,
-};
-
 /* Written under the host lock, before the application has the handle that leads to an entry. An
  * unused entry has a handle that does not lead to it. */
 struct ch3rma_handles {
@@ -35,6 +30,8 @@ struct ch3rma_handles {
     MPI_Request inline_request; /* the same, if wait and test calls may keep it from the host */
     MPI_Status empty_status;
     uint8_t ops[CH3RMA_MPI_OPS];
+    MPI_Op op_handles[CH3RMA_MPI_OPS];
+    uint64_t multiplier; /* of the hash, where handles are pointers */
 };
 
 extern CH3RMA_HIDDEN struct ch3rma_handles ch3rma_handles;
@@ -42,10 +39,9 @@ extern CH3RMA_HIDDEN struct ch3rma_handles ch3rma_handles;
 /* With `adds_bytes`, arithmetic takes MPI_BYTE as an unsigned character. */
 void ch3rma_builtins_load(bool adds_bytes);
 
-/* Hosts tell builtin types apart by the handle's lowest byte. */
 static inline struct ch3rma_builtin *ch3rma_builtin_at(MPI_Datatype type)
 {
-    return &ch3rma_handles.builtins[(unsigned)type % CH3RMA_BUILTINS];
+    return &ch3rma_handles.builtins[CH3RMA_TYPE_INDEX(type, ch3rma_handles.multiplier)];
 }
 
 static inline bool ch3rma_is_builtin(MPI_Datatype type)
@@ -53,24 +49,38 @@ static inline bool ch3rma_is_builtin(MPI_Datatype type)
     return ch3rma_builtin_at(type)->handle == type;
 }
 
-static inline bool ch3rma_is_op(MPI_Op op)
+/* The same for a part of a derived type, which MPICH 5 knows by another handle. That has the same
+ * lowest byte, and the top two bits of every builtin object. */
+static inline bool ch3rma_is_builtin_part(MPI_Datatype type)
 {
-    return (unsigned)op - MPI_MAX < CH3RMA_MPI_OPS;
+    return CH3RMA_HANDLES_ARE_INTEGERS ? CH3RMA_HANDLE_BITS(type) >> 30 == 1
+                                       : ch3rma_is_builtin(type);
+}
+
+/* Put and get pass this as a constant, which the compiler can then follow. */
+CH3RMA_INLINE bool ch3rma_is_constant_replace(MPI_Op op)
+{
+    return __builtin_constant_p(op == MPI_REPLACE) && op == MPI_REPLACE;
+}
+
+CH3RMA_INLINE bool ch3rma_is_op(MPI_Op op)
+{
+    const size_t index = CH3RMA_OP_INDEX(op, ch3rma_handles.multiplier);
+    if (CH3RMA_HANDLES_ARE_INTEGERS)
+        return index < CH3RMA_MPI_OPS;
+    return ch3rma_is_constant_replace(op) || ch3rma_handles.op_handles[index] == op;
 }
 
 CH3RMA_INLINE enum ch3rma_op ch3rma_op_of(MPI_Op op)
 {
-    /* Put and get pass this as a constant, which the compiler can then follow. */
-    if (__builtin_constant_p(op) && op == MPI_REPLACE)
+    if (ch3rma_is_constant_replace(op))
         return CH3RMA_OP_REPLACE;
-    return ch3rma_handles.ops[(unsigned)op - MPI_MAX];
+    return ch3rma_handles.ops[CH3RMA_OP_INDEX(op, ch3rma_handles.multiplier)];
 }
 
 static inline struct ch3rma_window_slot *ch3rma_window_slot(MPI_Win handle)
 {
-    /* The top two bits tell the host's two series of handles apart. */
-    const unsigned rotated = (unsigned)handle << 2 | (unsigned)handle >> 30;
-    return &ch3rma_handles.windows[rotated % CH3RMA_WINDOW_SLOTS];
+    return &ch3rma_handles.windows[ch3rma_window_index(handle)];
 }
 
 CH3RMA_INLINE bool ch3rma_is_published(MPI_Win handle)

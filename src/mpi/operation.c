@@ -18,7 +18,8 @@ static ch3rma_status issue(struct ch3rma_window *window, const struct ch3rma_cal
     if (call->rank == MPI_PROC_NULL)
         return CH3RMA_OK;
     if (!ch3rma_is_op(call->op))
-        return CH3RMA_FAIL(CH3RMA_ERR_OP, "%#x is not a predefined operation", (unsigned)call->op);
+        return CH3RMA_FAIL(CH3RMA_ERR_OP, "%#zx is not a predefined operation",
+                           CH3RMA_HANDLE_BITS(call->op));
     struct ch3rma_operation op;
     ch3rma_describe_call(*call, &op);
     ch3rma_status status = CH3RMA_OK;

@@ -30,7 +30,7 @@ CH3RMA_INLINE void complete(MPI_Request *request, MPI_Status *statuses, int inde
 /* The index of the first request that is not null, if that one is done; otherwise negative. */
 CH3RMA_INLINE int first_if_done(int count, const MPI_Request *requests, const MPI_Status *statuses)
 {
-    if (requests == NULL || statuses == NULL)
+    if (requests == NULL || (statuses == NULL && statuses != MPI_STATUS_IGNORE))
         return -1;
     int index = 0;
     while (index < count && requests[index] == MPI_REQUEST_NULL)

@@ -27,7 +27,7 @@ static ch3rma_status open_epoch(epoch_opener *open, struct ch3rma_window *window
 {
     const int size = ch3rma_host_group_size(group);
     ch3rma_status status =
-        size < 0 ? CH3RMA_FAIL(CH3RMA_ERR_GROUP, "%#x is not a group", (unsigned)group)
+        size < 0 ? CH3RMA_FAIL(CH3RMA_ERR_GROUP, "%#zx is not a group", CH3RMA_HANDLE_BITS(group))
                  : check_modes(window, modes, allowed);
     if (status != CH3RMA_OK)
         return status;

@@ -90,8 +90,11 @@ static ch3rma_status add_blocks(struct ch3rma_layout *layout, const host_datatyp
     if (type->is_contig)
         return ch3rma_layout_add(layout, type->true_lb, (uint64_t)type->size);
     ch3rma_status status = CH3RMA_OK;
-    if (ch3rma_datatype_read(type, layout, &status))
-        return status;
+    if (type->contents != NULL) {
+        const struct ch3rma_type_contents contents = host_type_contents(type);
+        if (ch3rma_type_read(&contents, layout, &status))
+            return status;
+    }
     struct iovec first_blocks[FIRST_BATCH];
     MPI_Aint done = 0;
     int room = FIRST_BATCH;
@@ -172,10 +175,28 @@ ch3rma_status ch3rma_host_layout(MPI_Datatype type, struct ch3rma_layout **layou
     return *layout ? CH3RMA_OK : flatten(type, layout);
 }
 
-bool ch3rma_datatype_has_layout(MPI_Datatype type)
+static bool has_layout(MPI_Datatype type)
 {
     return HANDLE_GET_MPI_KIND(type) == HOST_DATATYPE_KIND && !host_is_builtin(type) &&
            HANDLE_GET_KIND(type) != HANDLE_KIND_INVALID && find(type) != NULL;
+}
+
+bool ch3rma_host_type_is_reusable(MPI_Datatype type, struct ch3rma_type_contents *contents)
+{
+    host_datatype *found = NULL;
+    if (!has_layout(type))
+        return false;
+    HOST_GET_DATATYPE(type, found);
+    if (found->contents == NULL || host_references(found) != 1 || found->attributes != NULL ||
+        found->name[0] != '\0')
+        return false;
+    *contents = host_type_contents(found);
+    return true;
+}
+
+void ch3rma_host_type_free(MPI_Datatype *type)
+{
+    (void)MPIR_Type_free_impl(type); /* without attributes it cannot fail */
 }
 
 static void evict(struct ch3rma_layout **kept)

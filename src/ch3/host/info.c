@@ -2,46 +2,20 @@
 
 #include "ch3/host/error.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
-
 DIVERT(MPID_Win_get_info);
 DIVERT(MPID_Win_set_info);
 
-enum { DECIMAL = 10, NUMBER_BYTES = 32 };
-
-static const char alignment_key[] = "mpi_minimum_memory_alignment";
-static const char granularity_key[] = "mpi_accumulate_granularity";
-
-/* A hint that is absent or makes no sense is ignored, as MPI allows. */
-static uint64_t read_number(host_info *info, const char *key, uint64_t otherwise)
+bool ch3rma_host_info_get(struct ch3rma_host_info *info, const char *key,
+                          char value[MPI_MAX_INFO_VAL + 1])
 {
-    if (!info)
-        return otherwise;
-    char text[MPI_MAX_INFO_VAL + 1];
-    int found = 0;
-    (void)MPIR_Info_get_impl(info, key, MPI_MAX_INFO_VAL, text, &found); /* any value fits */
-    if (!found)
-        return otherwise;
-    char *end = NULL;
-    errno = 0;
-    long long number = strtoll(text, &end, DECIMAL);
-    return errno || end == text || end[strspn(end, " ")] || number < 0 ? otherwise
-                                                                       : (uint64_t)number;
+    int found = 0; /* any value fits, so this cannot fail */
+    (void)MPIR_Info_get_impl((host_info *)info, key, MPI_MAX_INFO_VAL, value, &found);
+    return found;
 }
 
-static int write_number(host_info *info, const char *key, uint64_t number)
+int ch3rma_host_info_set(struct ch3rma_host_info *info, const char *key, const char *value)
 {
-    char text[NUMBER_BYTES];
-    (void)snprintf(text, sizeof text, "%" PRIu64, number);
-    return MPIR_Info_set_impl(info, key, text);
-}
-
-uint64_t ch3rma_info_alignment(host_info *info)
-{
-    uint64_t alignment = read_number(info, alignment_key, 0);
-    return alignment & (alignment - 1) ? 0 : alignment;
+    return MPIR_Info_set_impl((host_info *)info, key, value);
 }
 
 static ch3rma_status read_hints(struct ch3rma_host_window *window, host_info *info)
@@ -55,8 +29,7 @@ static ch3rma_status read_hints(struct ch3rma_host_window *window, host_info *in
     }
     struct ch3rma_hints *hints = &window->hints;
     hints->noncontiguous = win->info_args.alloc_shared_noncontig;
-    hints->accumulate_granularity =
-        read_number(info, granularity_key, hints->accumulate_granularity);
+    ch3rma_hint_granularity((struct ch3rma_host_info *)info, hints);
     return CH3RMA_OK;
 }
 
@@ -70,7 +43,7 @@ ch3rma_status ch3rma_info_start(struct ch3rma_host_window *window, host_info *in
     win->info_args.accumulate_ops = MPIDI_ACC_OPS_SAME_OP_NO_OP;
     win->info_args.alloc_shm = allocated;
     if (allocated)
-        window->hints.alignment = ch3rma_info_alignment(info);
+        window->hints.alignment = ch3rma_hint_alignment((struct ch3rma_host_info *)info);
     return read_hints(window, info);
 }
 
@@ -91,10 +64,5 @@ int OURS(MPID_Win_get_info)(host_win *win, host_info **info)
     int error = STOCK(MPID_Win_get_info)(win, info);
     if (error || !window)
         return error;
-    error = write_number(*info, granularity_key, window->hints.accumulate_granularity);
-    if (!error && window->hints.alignment)
-        error = write_number(*info, alignment_key, window->hints.alignment);
-    return error ? error
-                 : MPIR_Info_set_impl(*info, "ch3rma_transport",
-                                      ch3rma_window_transport(window->engine));
+    return ch3rma_hints_write((struct ch3rma_host_info *)*info, &window->hints, window->engine);
 }

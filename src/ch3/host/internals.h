@@ -21,6 +21,8 @@
 #undef realloc
 #undef snprintf
 
+#include "mpi/type.h"
+
 /* The linker sends the host's calls of NAME to OURS(NAME); STOCK(NAME) is the host's own. Both
  * take the host's prototype, so a signature that drifts fails to compile. */
 #define OURS(name) __wrap_##name
@@ -33,15 +35,6 @@
 #else
 #define HOST_MAY_BE_BYPASSED 1
 #endif
-
-/* A derived type's constructor and its arguments, in the host's own memory. */
-struct host_contents {
-    int combiner;
-    int int_count, type_count;
-    const int *ints;
-    const MPI_Aint *addresses;
-    const MPI_Datatype *types;
-};
 
 #if defined(MVAPICH2_NUMVERSION)
 #include "ch3/host/mvapich2.h"

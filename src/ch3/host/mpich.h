@@ -87,7 +87,7 @@ static inline int host_progress_test(void)
     return MPID_Progress_test(NULL);
 }
 
-static inline struct host_contents host_type_contents(const host_datatype *type)
+static inline struct ch3rma_type_contents host_type_contents(const host_datatype *type)
 {
     MPIR_Datatype_contents *contents = type->contents;
     int *ints = NULL;
@@ -95,12 +95,12 @@ static inline struct host_contents host_type_contents(const host_datatype *type)
     MPI_Aint *counts = NULL;
     MPI_Datatype *types = NULL;
     MPIR_Datatype_access_contents(contents, &ints, &addresses, &counts, &types);
-    return (struct host_contents){contents->combiner,
-                                  (int)contents->nr_ints,
-                                  (int)contents->nr_types,
-                                  ints,
-                                  addresses,
-                                  types};
+    return (struct ch3rma_type_contents){contents->combiner,
+                                         (int)contents->nr_ints,
+                                         (int)contents->nr_types,
+                                         ints,
+                                         addresses,
+                                         types};
 }
 
 static inline int host_references(host_datatype *type)

@@ -119,14 +119,14 @@ static inline int host_progress_test(void)
 }
 
 /* Types, integers and addresses follow the header, each from a multiple of 8 bytes. */
-static inline struct host_contents host_type_contents(const host_datatype *type)
+static inline struct ch3rma_type_contents host_type_contents(const host_datatype *type)
 {
     const MPID_Datatype_contents *contents = type->contents;
     const MPI_Datatype *types =
         (const void *)((const char *)contents + (sizeof *contents + 7) / 8 * 8);
     const int *ints = types + (contents->nr_types + 1) / 2 * 2;
     const MPI_Aint *addresses = (const void *)(ints + (contents->nr_ints + 1) / 2 * 2);
-    return (struct host_contents){
+    return (struct ch3rma_type_contents){
         contents->combiner, contents->nr_ints, contents->nr_types, ints, addresses, types};
 }
 

@@ -97,7 +97,7 @@ void ch3rma_host_poll(void)
 
 void *OURS(MPID_Alloc_mem)(host_memory_size size, host_info *info)
 {
-    return ch3rma_allocate((size_t)size, ch3rma_info_alignment(info));
+    return ch3rma_allocate((size_t)size, ch3rma_hint_alignment((struct ch3rma_host_info *)info));
 }
 
 /* Not the host's own, which may trace its memory and would not know this block. */

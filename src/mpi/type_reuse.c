@@ -2,8 +2,8 @@
  * the host longer than a small patch takes to move. So the last few such types that the program has
  * freed are kept, with their layouts, and a constructor that is given the same arguments returns
  * one. */
-#include "ch3/host/datatype.h"
 #include "mpi/entry.h"
+#include "mpi/type.h"
 
 CH3RMA_REPLACES(Type_contiguous);
 CH3RMA_REPLACES(Type_create_hvector);
@@ -67,11 +67,11 @@ static bool take(const struct arguments *arguments, MPI_Datatype *type)
 static void evict(unsigned place)
 {
     if (kept.hashes[place] != 0)
-        (void)MPIR_Type_free_impl(&kept.types[place]); /* without attributes it cannot fail */
+        ch3rma_host_type_free(&kept.types[place]);
     kept.hashes[place] = 0;
 }
 
-static int ints_of_combiner(const struct host_contents *contents)
+static int ints_of_combiner(const struct ch3rma_type_contents *contents)
 {
     if (contents->combiner == MPI_COMBINER_SUBARRAY)
         return contents->ints[0] <= MOST_DIMENSIONS ? 3 * contents->ints[0] + 2 : -1;
@@ -85,15 +85,10 @@ static int ints_of_combiner(const struct host_contents *contents)
 /* Only a type that the engine has used, and that nobody could tell from a new one. */
 static bool keep(MPI_Datatype handle)
 {
-    host_datatype *type = NULL;
-    if (!ch3rma_datatype_has_layout(handle))
-        return false;
-    HOST_GET_DATATYPE(handle, type);
-    if (type->contents == NULL || host_references(type) != 1 || type->attributes != NULL ||
-        type->name[0] != '\0')
-        return false;
-    const struct host_contents contents = host_type_contents(type);
-    if (contents.int_count != ints_of_combiner(&contents) || !host_is_builtin(contents.types[0]))
+    struct ch3rma_type_contents contents;
+    if (!ch3rma_host_type_is_reusable(handle, &contents) ||
+        contents.int_count != ints_of_combiner(&contents) ||
+        !ch3rma_is_builtin_part(contents.types[0]))
         return false;
     for (unsigned k = 0; k < KEPT_TYPES; k++)
         if (kept.hashes[k] != 0 && kept.types[k] == handle)

@@ -1,7 +1,7 @@
 /* Reads a type's blocks from its constructor's arguments, where its parts are builtin types.
  * Programs make such a type for every call, and having the host list its blocks would cost more
- * than moving them. The arguments lie in the order of MPI_Type_get_contents. */
-#include "ch3/host/datatype.h"
+ * than moving them. */
+#include "mpi/type.h"
 #include "util/bytes.h"
 
 enum { MOST_DIMENSIONS = 8 };
@@ -9,7 +9,7 @@ enum { MOST_DIMENSIONS = 8 };
 /* 0 for a derived type. */
 static int64_t bytes_of(MPI_Datatype type)
 {
-    return host_is_builtin(type) ? ch3rma_builtin_at(type)->bytes : 0;
+    return ch3rma_is_builtin_part(type) ? ch3rma_builtin_at(type)->bytes : 0;
 }
 
 static ch3rma_status add_vector(struct ch3rma_layout *layout, const int *ints, int64_t element,
@@ -80,7 +80,7 @@ static ch3rma_status add_list(struct ch3rma_layout *layout, struct block_list li
     return status;
 }
 
-static bool has_builtin_parts(const struct host_contents *contents)
+static bool has_builtin_parts(const struct ch3rma_type_contents *contents)
 {
     for (int k = 0; k < contents->type_count; k++)
         if (bytes_of(contents->types[k]) == 0)
@@ -89,27 +89,24 @@ static bool has_builtin_parts(const struct host_contents *contents)
 }
 
 /* The constructors for large counts keep other numbers of integers, and so do not match. */
-bool ch3rma_datatype_read(const host_datatype *type, struct ch3rma_layout *layout,
-                          ch3rma_status *status)
+bool ch3rma_type_read(const struct ch3rma_type_contents *contents, struct ch3rma_layout *layout,
+                      ch3rma_status *status)
 {
-    if (type->contents == NULL)
+    const int *ints = contents->ints;
+    if (contents->int_count < 2 || !has_builtin_parts(contents))
         return false;
-    const struct host_contents contents = host_type_contents(type);
-    const int *ints = contents.ints;
-    if (contents.int_count < 2 || !has_builtin_parts(&contents))
-        return false;
-    const int64_t element = bytes_of(contents.types[0]);
+    const int64_t element = bytes_of(contents->types[0]);
     const int64_t count = ints[0];
-    struct block_list list = {ints[0], ints + 1, 1, NULL, contents.addresses, contents.types, 0};
-    switch (contents.combiner) {
+    struct block_list list = {ints[0], ints + 1, 1, NULL, contents->addresses, contents->types, 0};
+    switch (contents->combiner) {
     case MPI_COMBINER_VECTOR:
         *status = add_vector(layout, ints, element, ints[2] * element);
         return true;
     case MPI_COMBINER_HVECTOR:
-        *status = add_vector(layout, ints, element, contents.addresses[0]);
+        *status = add_vector(layout, ints, element, contents->addresses[0]);
         return true;
     case MPI_COMBINER_SUBARRAY:
-        if (count > MOST_DIMENSIONS || contents.int_count != 3 * count + 2)
+        if (count > MOST_DIMENSIONS || contents->int_count != 3 * count + 2)
             return false;
         *status = add_subarray(layout, ints, element);
         return true;
