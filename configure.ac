@@ -9,6 +9,10 @@ AM_PROG_AR
 AC_PROG_RANLIB
 
 AC_CHECK_HEADER([infiniband/verbs.h], [], [AC_MSG_ERROR([libibverbs and its headers are needed])])
+dnl The newest verb that the engine calls. maint/graft.d/fits asks for the same.
+AC_CHECK_DECL([ibv_query_qp_data_in_order], [],
+    [AC_MSG_ERROR([libibverbs is too old: rdma-core 36 or later is needed])],
+    [[#include <infiniband/verbs.h>]])
 AC_CHECK_HEADER([numa.h], [], [AC_MSG_ERROR([libnuma and its headers are needed])])
 PKG_CHECK_MODULES([CHECK], [check], [], [AC_MSG_WARN([the unit tests need Check])])
 
