@@ -1,5 +1,6 @@
 #include "layout/cursor.h"
 
+#include "layout/list.h"
 #include "util/bytes.h"
 #include "util/compiler.h"
 
@@ -7,7 +8,7 @@
  * two kernel calls for many blocks cost less than one call for each. */
 enum { STAGE_BYTES = 4096, STAGED_BLOCK_BYTES = 64, STAGED_BLOCKS = 8 };
 
-enum { TILE_ITEMS = 16 };
+enum { TILE_ITEMS = 16, ROWS_AHEAD = 12 };
 
 /* Unsigned, because the step past the last block or item may wrap. */
 static inline int64_t stepped(int64_t offset, uint64_t steps, int64_t stride)
@@ -194,6 +195,34 @@ static inline bool has_columns(const struct ch3rma_layout *layout)
            (int64_t)layout->runs[0].length <= layout->extent;
 }
 
+/* A tile's row is too short for the processor to see the next one coming. */
+CH3RMA_INLINE void prefetch_row(const char *row, int64_t bytes, bool packs)
+{
+    for (int64_t at = 0; at < bytes + CH3RMA_CACHE_LINE - 1; at += CH3RMA_CACHE_LINE) {
+        const char *line = ch3rma_displace(row, at < bytes ? at : bytes - 1);
+        if (packs)
+            __builtin_prefetch(line);
+        else
+            ch3rma_prefetch_for_write(line);
+    }
+}
+
+CH3RMA_INLINE void move_tile(const struct ch3rma_layout *layout, char *item, char *packed,
+                             ch3rma_kernel *kernel, bool packs)
+{
+    const struct ch3rma_run run = layout->runs[0];
+    for (uint64_t ahead = 0; ahead < run.count + ROWS_AHEAD; ahead++) {
+        const uint64_t row = ahead - ROWS_AHEAD;
+        if (ahead < run.count)
+            prefetch_row(ch3rma_displace(item, stepped(run.offset, ahead, run.stride)),
+                         TILE_ITEMS * layout->extent, packs);
+        if (ahead >= ROWS_AHEAD)
+            apply(kernel, packs, ch3rma_displace(item, stepped(run.offset, row, run.stride)),
+                  layout->extent, packed + row * run.length, (ptrdiff_t)layout->size, run.length,
+                  TILE_ITEMS);
+    }
+}
+
 /* Moves whole items, if the cursor is between two, and returns their bytes. Columns go in tiles,
  * row by row, so that each cache line is visited once. */
 CH3RMA_INLINE uint64_t move_items(struct ch3rma_cursor *cursor, char *packed, uint64_t bytes,
@@ -209,11 +238,8 @@ CH3RMA_INLINE uint64_t move_items(struct ch3rma_cursor *cursor, char *packed, ui
     if (has_columns(layout) && cursor->items_left >= TILE_ITEMS &&
         bytes / TILE_ITEMS >= layout->size) {
         items = TILE_ITEMS;
-        for (uint64_t row = 0; row < run->count; row++)
-            apply(kernel, packs, ch3rma_displace(item, stepped(run->offset, row, run->stride)),
-                  layout->extent, packed + row * run->length, (ptrdiff_t)layout->size, run->length,
-                  items);
-    } else {
+        move_tile(layout, item, packed, kernel, packs);
+    } else if (kernel != ch3rma_copy_blocks || !ch3rma_copy_list(layout, item, packed, packs)) {
         for (const struct ch3rma_run *end = run + layout->run_count; run < end; run++) {
             apply_to_run(kernel, packs, ch3rma_displace(item, run->offset), run, packed);
             packed += run->length * run->count;

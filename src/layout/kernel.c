@@ -175,10 +175,13 @@ ch3rma_single_kernel *const ch3rma_single_kernels[CH3RMA_OPS][CH3RMA_ELEMENTS] =
 ch3rma_kernel *ch3rma_kernels[CH3RMA_OPS][CH3RMA_ELEMENTS] = {COMMON_ENTRIES};
 /* clang-format on */
 
+/* From the narrowest to the widest. */
 __attribute__((constructor)) static void choose_vector_kernels(void)
 {
-    if (!ch3rma_install_avx2_kernels(ch3rma_kernels))
-        ch3rma_install_portable_kernels(ch3rma_kernels);
+    ch3rma_install_portable_kernels(ch3rma_kernels);
+    ch3rma_install_avx2_kernels(ch3rma_kernels);
+    ch3rma_install_avx512_kernels(ch3rma_kernels);
+    ch3rma_install_sve_kernels(ch3rma_kernels);
 }
 
 bool ch3rma_element_swaps(enum ch3rma_element element)

@@ -9,7 +9,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { SHORT_INT_DATA_BYTES = sizeof(short) + sizeof(int), MOST_RESERVED = 1024 };
+enum {
+    SHORT_INT_DATA_BYTES = sizeof(short) + sizeof(int),
+    MOST_RESERVED = 1024,
+    SHORTEST_LIST = 8
+};
 
 ch3rma_status ch3rma_layout_begin(enum ch3rma_element element, int64_t extent,
                                   struct ch3rma_layout **layout)
@@ -98,6 +102,54 @@ CH3RMA_INLINE void append(struct ch3rma_layout *layout, struct ch3rma_type_block
     layout->blocks++;
 }
 
+/* Whether the first few neither touch nor keep a stride, so that the others are unlikely to. */
+static bool look_irregular(const struct ch3rma_type_block *blocks, size_t count)
+{
+    enum { SAMPLED = 8 };
+    if (count < (size_t)2 * SAMPLED)
+        return false;
+    int joins = 0;
+    for (const struct ch3rma_type_block *block = blocks + 2; block < blocks + 2 + SAMPLED;
+         block++) {
+        const uint64_t step = (uint64_t)block->offset - (uint64_t)block[-1].offset;
+        joins += step == block[-1].length ||
+                 (step == (uint64_t)block[-1].offset - (uint64_t)block[-2].offset &&
+                  block->length == block[-1].length);
+    }
+    return joins <= SAMPLED / 4;
+}
+
+/* Gives each block a run of its own, several times as fast as looking for runs to join. False,
+ * having added nothing, if a block is empty or its numbers are large enough to overflow. */
+static bool append_unjoined(struct ch3rma_layout *layout, const struct ch3rma_type_block *blocks,
+                            size_t count)
+{
+    struct ch3rma_run *runs = layout->runs + layout->run_count;
+    const uint64_t small = UINT64_C(1) << 54;
+    uint64_t magnitudes = 0; /* below `small` if each offset and length is */
+    uint64_t size = layout->size;
+    int64_t low = size == 0 ? INT64_MAX : layout->low;
+    int64_t high = size == 0 ? INT64_MIN : layout->high;
+    int64_t width = 0;
+    for (size_t k = 0; k < count; k++) {
+        const struct ch3rma_type_block block = blocks[k];
+        const int64_t end = (int64_t)((uint64_t)block.offset + block.length);
+        magnitudes |= (block.length - 1) | ((uint64_t)block.offset + small / 2);
+        size += block.length;
+        low = block.offset < low ? block.offset : low;
+        high = end > high ? end : high;
+        runs[k] = (struct ch3rma_run){.offset = block.offset, .length = block.length, .count = 1};
+    }
+    if (magnitudes >= small || size > INT64_MAX || __builtin_sub_overflow(high, low, &width))
+        return false;
+    layout->size = size;
+    layout->low = low;
+    layout->high = high;
+    layout->run_count += count;
+    layout->blocks += count;
+    return true;
+}
+
 ch3rma_status ch3rma_layout_add_blocks(struct ch3rma_layout *layout,
                                        const struct ch3rma_type_block *blocks, size_t count)
 {
@@ -106,6 +158,8 @@ ch3rma_status ch3rma_layout_add_blocks(struct ch3rma_layout *layout,
         if (status != CH3RMA_OK)
             return status;
     }
+    if (look_irregular(blocks, count) && append_unjoined(layout, blocks, count))
+        return CH3RMA_OK;
     struct ch3rma_layout growing = *layout; /* a copy can stay in registers */
     for (const struct ch3rma_type_block *block = blocks; block < blocks + count; block++) {
         if (block->length == 0)
@@ -145,9 +199,23 @@ ch3rma_status ch3rma_layout_fill(struct ch3rma_layout *layout, struct ch3rma_run
     return CH3RMA_OK;
 }
 
+static void measure_list(struct ch3rma_layout *layout)
+{
+    uint64_t shortest = UINT64_MAX;
+    uint64_t longest = 0;
+    for (size_t k = 0; k < layout->run_count; k++) {
+        shortest = ch3rma_min(shortest, layout->runs[k].length);
+        longest = ch3rma_max(longest, layout->runs[k].length);
+    }
+    layout->shortest = shortest;
+    layout->longest = longest;
+}
+
 static void seal(struct ch3rma_layout *layout)
 {
     close_block(layout);
+    if (layout->run_count > SHORTEST_LIST && layout->blocks <= 2 * layout->run_count)
+        measure_list(layout);
     layout->dense =
         layout->blocks == 0 || (layout->blocks == 1 && layout->extent == (int64_t)layout->size);
 }

@@ -22,12 +22,13 @@ enum { CH3RMA_MOST_BLOCKS_AT_ONCE = 128 };
 
 /* Only the application's threads, one at a time, use layouts. */
 struct ch3rma_layout {
-    uint64_t size;   /* bytes of data in one item */
-    int64_t extent;  /* from one item to the next */
-    int64_t low;     /* the first byte that one item touches */
-    int64_t high;    /* one past the last */
-    uint64_t blocks; /* in one item */
-    bool dense;      /* any number of items are one block that starts at `low` */
+    uint64_t size;              /* bytes of data in one item */
+    int64_t extent;             /* from one item to the next */
+    int64_t low;                /* the first byte that one item touches */
+    int64_t high;               /* one past the last */
+    uint64_t blocks;            /* in one item */
+    bool dense;                 /* any number of items are one block that starts at `low` */
+    uint64_t shortest, longest; /* of its blocks, if it has many short runs; otherwise 0 */
     enum ch3rma_element element;
     /* The view for reductions, in which no block splits an element. It is the layout itself,
      * except for SHORT_INT, where each element's padding counts as data. */

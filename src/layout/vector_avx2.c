@@ -6,15 +6,12 @@
 #include "layout/vector_loops.h"
 #endif
 
-bool ch3rma_install_avx2_kernels(ch3rma_kernel *table[CH3RMA_OPS][CH3RMA_ELEMENTS])
+void ch3rma_install_avx2_kernels(ch3rma_kernel *table[CH3RMA_OPS][CH3RMA_ELEMENTS])
 {
 #ifdef __x86_64__
     __builtin_cpu_init(); /* the caller may be a constructor that runs before the compiler's own */
-    if (__builtin_cpu_supports("avx2")) {
+    if (__builtin_cpu_supports("avx2"))
         install_vector_kernels(table);
-        return true;
-    }
 #endif
     (void)table;
-    return false;
 }

@@ -1,5 +1,6 @@
 /* Private to src/layout: defines install_vector_kernels for one instruction set. The file that
- * includes it defines VECTOR_BYTES and the function attributes VECTOR_TARGET first.
+ * includes it defines VECTOR_BYTES and the function attributes VECTOR_TARGET first, and
+ * VECTOR_SUMS_ONLY if it wants no other kernels.
  *
  * The loops use the vector types of GCC and Clang, and so depend on no optimiser's judgement. */
 #ifndef CH3RMA_LAYOUT_VECTOR_LOOPS_H
@@ -47,13 +48,15 @@ struct blocks {
     size_t count;
 };
 
-/* `bytes` are one element, a narrow vector, or up to four wide ones. */
+/* `bytes` are one element, one or two narrow vectors, or up to four wide ones. */
 VECTOR_INLINE void combine(struct steps steps, uintptr_t to, uintptr_t from, size_t bytes)
 {
     if (bytes == steps.element_bytes)
         steps.one((char *)to, (const char *)from);
-    else if (bytes == NARROW_BYTES)
-        steps.narrow((char *)to, (const char *)from);
+    else if (bytes == NARROW_BYTES || bytes < VECTOR_BYTES)
+#pragma GCC unroll 2
+        for (size_t done = 0; done < bytes; done += NARROW_BYTES)
+            steps.narrow((char *)(to + done), (const char *)(from + done));
     else
 #pragma GCC unroll 4
         for (size_t done = 0; done < bytes; done += VECTOR_BYTES)
@@ -108,6 +111,8 @@ VECTOR_INLINE void combine_batch(struct steps steps, struct blocks blocks, size_
         combine_column(steps, &blocks, 2 * VECTOR_BYTES);
     if (length & VECTOR_BYTES)
         combine_column(steps, &blocks, VECTOR_BYTES);
+    if (VECTOR_BYTES > 2 * NARROW_BYTES && (length & (size_t)2 * NARROW_BYTES))
+        combine_column(steps, &blocks, (size_t)2 * NARROW_BYTES);
     if (VECTOR_BYTES > NARROW_BYTES && (length & NARROW_BYTES))
         combine_column(steps, &blocks, NARROW_BYTES);
     KEEP_SCALAR
@@ -155,15 +160,25 @@ VECTOR_INLINE void combine_blocks(struct steps steps, struct blocks blocks, size
                        length);                                                                    \
     }
 
-LANE_KERNELS(DEFINE_VECTOR_KERNEL)
+/* clang-format off */
+#ifdef VECTOR_SUMS_ONLY
+#define VECTOR_KERNELS(X) X(SUM, UINT32, u32) X(SUM, UINT64, u64) X(SUM, FLOAT, f32) X(SUM, DOUBLE, f64)
+#define VECTOR_ALIASES(X) X(SUM, INT32, u32) X(SUM, INT64, u64)
+#else
+#define VECTOR_KERNELS LANE_KERNELS
+#define VECTOR_ALIASES LANE_ALIASES
+#endif
+/* clang-format on */
+
+VECTOR_KERNELS(DEFINE_VECTOR_KERNEL)
 
 #define INSTALL(op, element, type)                                                                 \
     table[CH3RMA_OP_##op][CH3RMA_ELEMENT_##element] = blocks_##op##_##type;
 
 static void install_vector_kernels(ch3rma_kernel *table[CH3RMA_OPS][CH3RMA_ELEMENTS])
 {
-    LANE_KERNELS(INSTALL)
-    LANE_ALIASES(INSTALL)
+    VECTOR_KERNELS(INSTALL)
+    VECTOR_ALIASES(INSTALL)
     /* A complex sum is the sum of the parts. */
     INSTALL(SUM, COMPLEX_FLOAT, f32)
     INSTALL(SUM, COMPLEX_DOUBLE, f64)

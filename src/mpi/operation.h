@@ -112,6 +112,11 @@ CH3RMA_INLINE bool ch3rma_call_has_result(struct ch3rma_call call)
     return call.kind != CH3RMA_PUT && call.kind != CH3RMA_ACCUMULATE;
 }
 
+CH3RMA_INLINE bool ch3rma_call_has_op(struct ch3rma_call call)
+{
+    return call.kind == CH3RMA_ACCUMULATE || call.kind == CH3RMA_GET_ACCUMULATE;
+}
+
 /* Whether each buffer is the same few items of one builtin type, which the engine needs no layout
  * for. */
 CH3RMA_INLINE bool ch3rma_call_is_contiguous(struct ch3rma_call call)
@@ -182,28 +187,37 @@ int ch3rma_call_with_layouts(MPI_Win win, const struct ch3rma_call *call, const 
 int ch3rma_call_go_on(MPI_Win win, struct ch3rma_operation *op, const char *name);
 
 /* For an ordinary, contiguous call on a published window. False if it has done nothing. */
-CH3RMA_INLINE bool ch3rma_call_inline(MPI_Win win, struct ch3rma_call call, uint64_t bytes)
+CH3RMA_INLINE bool ch3rma_call_inline(MPI_Win win, struct ch3rma_call call, uint64_t bytes,
+                                      enum ch3rma_reach reach)
 {
     struct ch3rma_operation op;
     ch3rma_describe_call(call, &op);
     op.bytes = bytes;
+    if (reach == CH3RMA_REACH_MAPPED && ch3rma_call_has_op(call))
+        op.op = CH3RMA_OP_SUM;
     if (call.has_request)
         /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an ordinary call has one */
         *call.request = ch3rma_handles.done_request;
-    return ch3rma_issue_inline(ch3rma_published_window(win), &op);
+    return ch3rma_issue_inline(ch3rma_published_window(win), &op, reach);
 }
 
 /* The same for any call. With a size that the compiler knows, it needs no call and no stack frame.
- */
-CH3RMA_INLINE bool ch3rma_call_on_word(MPI_Win win, struct ch3rma_call call)
+ * The least reach is for one item, and no reduction but a sum, which spares most of the registers
+ * too. */
+CH3RMA_INLINE bool ch3rma_call_on_word(MPI_Win win, struct ch3rma_call call,
+                                       enum ch3rma_reach reach)
 {
+    if (reach == CH3RMA_REACH_MAPPED &&
+        !(CH3RMA_HOLDS(call.target.count == 1) &&
+          (!ch3rma_call_has_op(call) || CH3RMA_HOLDS(call.op == MPI_SUM))))
+        return false;
     if (!(ch3rma_call_is_contiguous(call) && ch3rma_call_is_ordinary(call) &&
           ch3rma_is_published(win)))
         return false;
     if (CH3RMA_LIKELY(ch3rma_call_bytes(call) == sizeof(uint64_t)))
-        return ch3rma_call_inline(win, call, sizeof(uint64_t));
+        return ch3rma_call_inline(win, call, sizeof(uint64_t), reach);
     return ch3rma_call_bytes(call) == sizeof(uint32_t) &&
-           ch3rma_call_inline(win, call, sizeof(uint32_t));
+           ch3rma_call_inline(win, call, sizeof(uint32_t), reach);
 }
 
 /* For an ordinary call. Only copies of the call and the operation leave this function, so that both
@@ -214,7 +228,7 @@ CH3RMA_INLINE int ch3rma_call(MPI_Win win, struct ch3rma_call call, const char *
         const struct ch3rma_call copy = call;
         return ch3rma_call_with_layouts(win, &copy, name);
     }
-    if (CH3RMA_LIKELY(ch3rma_call_inline(win, call, ch3rma_call_bytes(call))))
+    if (CH3RMA_LIKELY(ch3rma_call_inline(win, call, ch3rma_call_bytes(call), CH3RMA_REACH_BATCH)))
         return MPI_SUCCESS;
     struct ch3rma_operation op;
     ch3rma_describe_call(call, &op);
@@ -232,10 +246,17 @@ CH3RMA_INLINE int ch3rma_call(MPI_Win win, struct ch3rma_call call, const char *
         return is_ours(win, call) ? ch3rma_call(win, call, "MPI_" #name)                           \
                                   : CH3RMA_HOST_CALL(name) arguments;                              \
     }                                                                                              \
+    CH3RMA_OUT_OF_LINE int word_##name parameters                                                  \
+    {                                                                                              \
+        return CH3RMA_LIKELY(ch3rma_call_on_word(win, description, CH3RMA_REACH_VIEW))             \
+                   ? MPI_SUCCESS                                                                   \
+                   : any_##name arguments;                                                         \
+    }                                                                                              \
     CH3RMA_ENTRY int MPI_##name parameters                                                         \
     {                                                                                              \
-        return CH3RMA_LIKELY(ch3rma_call_on_word(win, description)) ? MPI_SUCCESS                  \
-                                                                    : any_##name arguments;        \
+        return CH3RMA_LIKELY(ch3rma_call_on_word(win, description, CH3RMA_REACH_MAPPED))           \
+                   ? MPI_SUCCESS                                                                   \
+                   : word_##name arguments;                                                        \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 

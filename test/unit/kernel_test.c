@@ -2,6 +2,12 @@
 #include "layout/kernel.h"
 #include "layout/vector.h"
 
+/* AVX-512's loops, in whatever instructions this processor has. */
+#define VECTOR_BYTES 64
+#define VECTOR_TARGET
+#define VECTOR_SUMS_ONLY
+#include "layout/vector_loops.h"
+
 #include "run_cases.h"
 #include "seeded.h"
 
@@ -254,7 +260,9 @@ static void check_shape(struct seeded *random, ch3rma_kernel *kernel, enum ch3rm
 START_TEST(kernels_match_the_model)
 {
     static ch3rma_kernel *portable[CH3RMA_OPS][CH3RMA_ELEMENTS];
+    static ch3rma_kernel *widest[CH3RMA_OPS][CH3RMA_ELEMENTS];
     ch3rma_install_portable_kernels(portable);
+    install_vector_kernels(widest);
     const enum ch3rma_element element = (enum ch3rma_element)_i;
     struct seeded random = {(uint64_t)_i};
     for (enum ch3rma_op op = 0; op < CH3RMA_OPS; op++) {
@@ -264,6 +272,8 @@ START_TEST(kernels_match_the_model)
         for (int shape = 0; defined && shape < SHAPES; shape++) {
             check_shape(&random, ch3rma_kernels[op][element], op, element);
             check_shape(&random, portable[op][element], op, element); /* NULL: the single kernel */
+            if (widest[op][element] != NULL)
+                check_shape(&random, widest[op][element], op, element);
             if (shape % 8 == 0)
                 check_shape(&random, NULL, op, element);
         }

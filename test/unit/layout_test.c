@@ -165,6 +165,51 @@ START_TEST(transfers_pair_the_type_maps)
 }
 END_TEST
 
+/* Irregular blocks, given many at a time, with a regular stretch or an empty block among them. */
+START_TEST(lists_of_short_blocks_are_copied)
+{
+    static const int64_t lengths[][2] = {{4, 4},  {8, 8},   {16, 16}, {4, 16},
+                                         {8, 32}, {16, 64}, {0, 70}};
+    struct seeded random = {(uint64_t)_i};
+    for (int round = 0; round < ROUNDS; round++) {
+        const int64_t *range = lengths[round % (sizeof lengths / sizeof *lengths)];
+        struct ch3rma_layout *layout = begin(CH3RMA_ELEMENT_BYTE, 0);
+        int64_t offset = -ARENA_BYTES / 4;
+        first.bytes = 0;
+        for (int64_t parts = seeded_between(&random, 1, 3); parts > 0; parts--) {
+            struct ch3rma_type_block blocks[CH3RMA_MOST_BLOCKS_AT_ONCE];
+            const int64_t count = seeded_between(&random, 1, CH3RMA_MOST_BLOCKS_AT_ONCE);
+            const int64_t most_gap = seeded_next(&random) % 4 ? 90 : 1;
+            for (int64_t k = 0; k < count; k++) {
+                const int64_t length = seeded_between(&random, range[0], range[1]);
+                offset += seeded_between(&random, 0, most_gap);
+                blocks[k] = (struct ch3rma_type_block){offset, (uint64_t)length};
+                for (int64_t byte = 0; byte < length; byte++)
+                    first.offsets[first.bytes++] = offset++;
+            }
+            ck_assert_int_eq(ch3rma_layout_add_blocks(layout, blocks, (size_t)count), CH3RMA_OK);
+        }
+        ck_assert_int_eq(ch3rma_layout_finish(layout), CH3RMA_OK);
+        first.buffer = (struct ch3rma_buffer){got + ARENA_BYTES / 2, 1, layout};
+        check_span(&first);
+        memset(got, 0, sizeof got);
+        memset(wanted, 0, sizeof wanted);
+        for (uint64_t i = 0; i < first.bytes; i++)
+            wanted[ARENA_BYTES / 2 + first.offsets[i]] = source[i] =
+                (char)(seeded_next(&random) | 1);
+        struct ch3rma_cursor cursor;
+        ch3rma_cursor_start(&cursor, &first.buffer);
+        ch3rma_cursor_unpack(&cursor, source, first.bytes, ch3rma_copy_blocks);
+        ck_assert(memcmp(got, wanted, sizeof got) == 0);
+        memset(wanted, 0, first.bytes + 1);
+        ch3rma_cursor_start(&cursor, &first.buffer);
+        ch3rma_cursor_pack(&cursor, wanted, first.bytes, ch3rma_copy_blocks);
+        ck_assert(memcmp(wanted, source, first.bytes) == 0 && wanted[first.bytes] == 0);
+        ch3rma_layout_release(layout);
+    }
+}
+END_TEST
+
 START_TEST(a_vector_is_one_run)
 {
     struct ch3rma_layout *layout = vector(1000, 8, -24, 8);
@@ -275,6 +320,7 @@ int main(void)
     TCase *cases = tcase_create("layout");
     tcase_add_loop_test(cases, cursors_visit_the_type_map, 0, SEEDS);
     tcase_add_loop_test(cases, transfers_pair_the_type_maps, 0, SEEDS);
+    tcase_add_loop_test(cases, lists_of_short_blocks_are_copied, 0, SEEDS);
     tcase_add_test(cases, a_vector_is_one_run);
     tcase_add_loop_test(cases, only_blocks_that_fill_the_extent_are_dense, 0, 2);
     tcase_add_test(cases, regular_shapes_take_one_kernel_call);

@@ -11,6 +11,10 @@ enum { CAPACITY = 128, CHAINS = 64, CHAIN_END = CAPACITY };
 static const uint64_t TICK = 5 * CH3RMA_MILLISECOND;
 
 struct entry {
+    char *memory;
+    struct ch3rma_acc_lock *lock;
+    struct ch3rma_view *view;
+    struct ch3rma_burst *burst;
     struct ch3rma_batched accumulate;
     uint8_t next; /* in its chain */
     char operand[CH3RMA_LONGEST_BATCHED];
@@ -50,23 +54,22 @@ static void combine(const struct entry *entry)
 {
     const struct ch3rma_batched *accumulate = &entry->accumulate;
     if (accumulate->bytes == ch3rma_element_bytes[accumulate->element])
-        ch3rma_single_kernels[accumulate->op][accumulate->element](accumulate->memory,
-                                                                   entry->operand);
+        ch3rma_single_kernels[accumulate->op][accumulate->element](entry->memory, entry->operand);
     else
-        ch3rma_kernels[accumulate->op][accumulate->element](accumulate->memory, 0, entry->operand,
-                                                            0, accumulate->bytes, 1);
+        ch3rma_kernels[accumulate->op][accumulate->element](entry->memory, 0, entry->operand, 0,
+                                                            accumulate->bytes, 1);
 }
 
 /* Applies the entry and those of its followers that go the same way. Returns the next other one. */
 static unsigned apply_stretch(unsigned at)
 {
     const struct entry *head = &batch.entries[at];
-    struct ch3rma_acc_lock *acc_lock = head->accumulate.lock;
-    struct ch3rma_view *view = head->accumulate.view;
+    struct ch3rma_acc_lock *acc_lock = head->lock;
+    struct ch3rma_view *view = head->view;
     const bool locked = ch3rma_acc_lock_take(acc_lock, CH3RMA_WAIT_IN_AGENT) == CH3RMA_OK;
-    head->accumulate.burst->lost |= !locked;
+    head->burst->lost |= !locked;
     for (const struct entry *entry = head;
-         at != CHAIN_END && entry->accumulate.lock == acc_lock && entry->accumulate.view == view;
+         at != CHAIN_END && entry->lock == acc_lock && entry->view == view;
          at = entry->next, entry = &batch.entries[at % CAPACITY]) {
         if (locked)
             combine(entry);
@@ -82,8 +85,7 @@ static void apply_all(void)
 {
     const uint64_t chains = atomic_load_explicit(&batch.chains, memory_order_relaxed);
     for (uint64_t left = chains; left != 0; left &= left - 1)
-        ch3rma_prefetch_for_write(
-            batch.entries[batch.first[__builtin_ctzll(left)]].accumulate.lock);
+        ch3rma_prefetch_for_write(batch.entries[batch.first[__builtin_ctzll(left)]].lock);
     for (uint64_t left = chains; left != 0; left &= left - 1)
         for (unsigned at = batch.first[__builtin_ctzll(left)]; at != CHAIN_END;)
             at = apply_stretch(at);
@@ -93,34 +95,41 @@ static void apply_all(void)
     atomic_store_explicit(&batch.chains, 0, memory_order_release);
 }
 
-static void append(struct ch3rma_batched accumulate, unsigned chain, const void *operand)
+/* Each stretch of a chain holds its view once. */
+static void link_entry(uint8_t at)
 {
     const uint64_t chains = atomic_load_explicit(&batch.chains, memory_order_relaxed);
-    const uint8_t at = (uint8_t)batch.count++;
+    const struct entry *entry = &batch.entries[at];
+    const unsigned chain = entry->accumulate.rank % CHAINS;
     struct entry *before = chains >> chain & 1 ? &batch.entries[batch.last[chain]] : NULL;
-    struct entry *entry = &batch.entries[at];
-    /* Each stretch of a chain holds its view once. */
-    if (accumulate.view != NULL && (before == NULL || before->accumulate.lock != accumulate.lock ||
-                                    before->accumulate.view != accumulate.view))
-        ch3rma_view_hold_entered(accumulate.view);
-    entry->accumulate = accumulate;
-    entry->next = CHAIN_END;
-    ch3rma_copy(entry->operand, operand, accumulate.bytes);
+    if (entry->view != NULL &&
+        (before == NULL || before->lock != entry->lock || before->view != entry->view))
+        ch3rma_view_hold_entered(entry->view);
     *(before != NULL ? &before->next : &batch.first[chain]) = at;
     batch.last[chain] = at;
     atomic_store_explicit(&batch.chains, chains | UINT64_C(1) << chain, memory_order_relaxed);
 }
 
-bool ch3rma_batch_add(struct ch3rma_batched accumulate, int rank, const void *operand)
+bool ch3rma_batch_add(struct ch3rma_burst *burst, struct ch3rma_acc_lock *acc_lock,
+                      struct ch3rma_view *view, char *memory, const void *operand,
+                      struct ch3rma_batched accumulate)
 {
     if (!try_lock())
         return false;
     const bool may_add = batch.adder == ch3rma_thread_pointer() && batch.count < CAPACITY &&
-                         CH3RMA_READ_ONCE(accumulate.burst->state) == CH3RMA_BURST_BATCHING;
+                         CH3RMA_READ_ONCE(burst->state) == CH3RMA_BURST_BATCHING;
     if (may_add) {
-        ch3rma_prefetch_for_write(accumulate.memory);
-        append(accumulate, (unsigned)rank % CHAINS, operand);
-        accumulate.burst->length++;
+        struct entry *entry = &batch.entries[batch.count];
+        ch3rma_prefetch_for_write(memory);
+        entry->memory = memory;
+        entry->lock = acc_lock;
+        entry->view = view;
+        entry->burst = burst;
+        entry->accumulate = accumulate;
+        entry->next = CHAIN_END;
+        ch3rma_copy(entry->operand, operand, accumulate.bytes);
+        link_entry((uint8_t)batch.count++);
+        burst->length++;
     }
     unlock();
     return may_add;
@@ -155,7 +164,7 @@ static bool inspect(uint64_t *applications_seen)
     const bool in_use = batch.applications != *applications_seen;
     if (!in_use) {
         for (unsigned at = 0; at < batch.count; at++)
-            batch.entries[at].accumulate.burst->left_behind = true;
+            batch.entries[at].burst->left_behind = true;
         apply_all();
         batch.adder = 0;
     }

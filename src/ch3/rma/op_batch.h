@@ -15,18 +15,17 @@ enum { CH3RMA_LONGEST_BATCHED = 32 };
 
 /* ---- The process's one batch (op_batch.c). These need no host lock, but for the last two. ---- */
 
-/* A checked accumulate. `view` is NULL, or one that the caller has entered. */
+/* Small enough for a register. */
 struct ch3rma_batched {
-    char *memory;
-    struct ch3rma_acc_lock *lock;
-    struct ch3rma_view *view;
-    struct ch3rma_burst *burst;
     uint8_t op, element, bytes;
+    uint8_t rank; /* its low bits */
 };
 
-/* False if it has done nothing, because the batch is full, or is not open to this window and
- * thread. */
-bool ch3rma_batch_add(struct ch3rma_batched accumulate, int rank, const void *operand);
+/* For a checked accumulate. `view` is NULL, or one that the caller has entered. False if it has
+ * done nothing, because the batch is full, or is not open to this window and thread. */
+bool ch3rma_batch_add(struct ch3rma_burst *burst, struct ch3rma_acc_lock *acc_lock,
+                      struct ch3rma_view *view, char *memory, const void *operand,
+                      struct ch3rma_batched accumulate);
 
 /* Applies all of it, if it may hold anything for that rank of any window, or CH3RMA_ALL_RANKS. */
 void ch3rma_batch_apply(int rank);
