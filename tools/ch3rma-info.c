@@ -3,18 +3,23 @@
 #include "dreg/dreg.h"
 #include "gen2/port.h"
 #include "share/share.h"
+#include "util/clock.h"
 #include "util/format.h"
 #include "util/json.h"
 #include "util/numa.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define FABRIC_CHECK "ch3rma-fabric"
 
 enum { EXIT_USAGE = 2, MOST_PROBLEMS = 64, AMPLE_PIN_BYTES = 256 << 20 };
 
@@ -303,15 +308,76 @@ static void describe_settings(void)
     }
 }
 
+/* ---- --fabric ---- */
+
+/* Leaves out what differs between like nodes, so that the report can tell of them once. */
+static void describe_node(FILE *stream, const struct findings *findings)
+{
+    static const struct ch3rma_settings defaults = CH3RMA_DEFAULT_SETTINGS;
+    const struct ch3rma_port *port = findings->chosen;
+    struct utsname system = {0};
+    (void)uname(&system);
+    (void)fprintf(stream, "  ch3rma %s in %s, Linux %s on %s\n", CH3RMA_VERSION, CH3RMA_HOST,
+                  system.release, system.machine);
+    if (port != NULL)
+        (void)fprintf(
+            stream, "  Best port %s:%d: %s, %g Gb/s, MTU %u, P_Key %#x, traffic class %u\n",
+            port->device, port->number, ch3rma_link_name(port->link), port->megabits / 1e3,
+            port->mtu_bytes, port->partitions[0].key, port->traffic_class);
+    for (size_t i = 0; i < CH3RMA_SETTING_COUNT; i++) {
+        char value[CH3RMA_PATH_BYTES];
+        char usual[CH3RMA_PATH_BYTES];
+        ch3rma_setting_show(&ch3rma_setting_table[i], &ch3rma_settings, value);
+        ch3rma_setting_show(&ch3rma_setting_table[i], &defaults, usual);
+        if (strcmp(value, usual) != 0)
+            (void)fprintf(stream, "  %s=%s\n", ch3rma_setting_table[i].name, value);
+    }
+    for (size_t i = 0; i < findings->problem_count; i++)
+        (void)fprintf(stream, "  Problem: %s\n", findings->problems[i].what);
+}
+
+/* The check is an MPI program of its own, beside this one, which so needs no MPI to start.
+ * Returns only on failure. */
+static int become_fabric_check(struct findings *findings, const char *time)
+{
+    uint64_t nanoseconds = 0;
+    struct ch3rma_suggestion nearest;
+    if (!ch3rma_read_quantity(time, ch3rma_time_units, CH3RMA_MILLISECOND, 86400 * CH3RMA_SECOND,
+                              &nanoseconds, &nearest)) {
+        (void)fprintf(stderr, "ch3rma-info: --fabric takes a time from 1ms to 24h, not %s\n", time);
+        return EXIT_USAGE;
+    }
+    char seconds[32];
+    (void)snprintf(seconds, sizeof seconds, "%g", (double)nanoseconds / (double)CH3RMA_SECOND);
+
+    char *description = NULL;
+    size_t bytes = 0;
+    examine(findings);
+    FILE *stream = open_memstream(&description, &bytes);
+    if (stream != NULL)
+        describe_node(stream, findings);
+    char path[PATH_MAX + sizeof FABRIC_CHECK] = FABRIC_CHECK;
+    if (stream != NULL && fclose(stream) == 0 && realpath("/proc/self/exe", path) != NULL) {
+        memcpy(strrchr(path, '/') + 1, FABRIC_CHECK, sizeof FABRIC_CHECK);
+        (void)execl(path, FABRIC_CHECK, seconds, description, NULL);
+    }
+    (void)fprintf(stderr, "ch3rma-info: cannot start %s: %s\n", path, strerror(errno));
+    free(description);
+    return EXIT_FAILURE;
+}
+
 static void print_usage(FILE *stream)
 {
-    (void)fputs("Usage: ch3rma-info [--json | --settings | --version | --help]\n"
+    (void)fputs("Usage: ch3rma-info [--json | --fabric [TIME] | --settings | --version | --help]\n"
                 "Shows the RDMA ports, NUMA distances, limits and settings that a rank would find\n"
                 "here, and each problem with its remedy.\n\n"
                 "  --json      the same, for scripts\n"
+                "  --fabric    under mpiexec or srun on two or more nodes: checks one-sided\n"
+                "              traffic for TIME (15s), times it, and gives a verdict\n"
                 "  --settings  what each setting means, as a Markdown table\n"
                 "  --version   the version, and the MPI that this was built for\n\n"
-                "The exit status is 1 if a CH3RMA_ variable is wrong, and 2 for wrong usage.\n",
+                "The exit status is 1 if a CH3RMA_ variable is wrong or the fabric fails, and 2\n"
+                "for wrong usage.\n",
                 stream);
 }
 
@@ -319,6 +385,8 @@ int main(int argc, char **argv)
 {
     static struct findings findings;
     const char *option = argc == 2 ? argv[1] : "";
+    if ((argc == 2 || argc == 3) && strcmp(argv[1], "--fabric") == 0)
+        return become_fabric_check(&findings, argc == 3 ? argv[2] : "15s");
     if (argc == 1 || strcmp(option, "--json") == 0) {
         examine(&findings);
         (argc == 1 ? print_text : print_json)(&findings);

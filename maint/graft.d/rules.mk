@@ -7,8 +7,9 @@ include $(ch3rma_dir)/contents.mk
 
 ch3rma_objects = $(ch3rma_sources:%.c=$(ch3rma_out)/%.o)
 ch3rma_adapter = $(filter $(ch3rma_out)/src/ch3/host/% $(ch3rma_out)/src/mpi/%,$(ch3rma_objects))
-ch3rma_tool = $(filter $(ch3rma_out)/tools/%,$(ch3rma_objects))
-ch3rma_engine = $(filter-out $(ch3rma_adapter) $(ch3rma_tool),$(ch3rma_objects))
+ch3rma_tool = $(filter $(ch3rma_out)/tools/ch3rma-info%,$(ch3rma_objects))
+ch3rma_fabric = $(filter $(ch3rma_out)/tools/fabric/%,$(ch3rma_objects))
+ch3rma_engine = $(filter-out $(ch3rma_adapter) $(ch3rma_tool) $(ch3rma_fabric),$(ch3rma_objects))
 ch3rma_libs = -libverbs -lnuma -lm -lpthread
 ch3rma_library = lib_lib$(MPILIBNAME)_la
 
@@ -17,6 +18,8 @@ $(ch3rma_adapter): ch3rma_flags = $(DEFS) $(DEFAULT_INCLUDES) $($(ch3rma_library
 	$(CPPFLAGS) $($(ch3rma_library)_CFLAGS) $(CFLAGS) -std=gnu11
 $(ch3rma_engine) $(ch3rma_tool): ch3rma_flags = $(CPPFLAGS) $(CFLAGS) -std=c11 -D_GNU_SOURCE \
 	-DCH3RMA_VERSION='"$(ch3rma_version)"' -DCH3RMA_HOST='"$(ch3rma_host)"'
+$(ch3rma_fabric): ch3rma_flags = $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) -std=c11 \
+	-D_GNU_SOURCE
 
 .PHONY: ch3rma-fits ch3rma-install ch3rma-uninstall ch3rma-clean
 
@@ -50,19 +53,24 @@ $(ch3rma_library)_LDFLAGS += -Wl,@$(CURDIR)/$(ch3rma_out)/arguments
 $(ch3rma_out)/ch3rma-info: $(ch3rma_tool) $(ch3rma_out)/engine.a
 	$(AM_V_GEN)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(ch3rma_libs)
 
-ch3rma-install: $(ch3rma_out)/ch3rma-info
+$(ch3rma_out)/ch3rma-fabric: $(ch3rma_fabric) lib/lib$(MPILIBNAME).la
+	$(AM_V_CCLD)$(LINK) $^ $(LIBS)
+
+ch3rma-install: $(ch3rma_out)/ch3rma-info $(ch3rma_out)/ch3rma-fabric
 	$(MKDIR_P) "$(DESTDIR)$(bindir)" "$(DESTDIR)$(mandir)/man1"
 	$(INSTALL_PROGRAM) $< "$(DESTDIR)$(bindir)"
+	$(LIBTOOL) --mode=install $(INSTALL_PROGRAM) $(ch3rma_out)/ch3rma-fabric "$(DESTDIR)$(bindir)"
 	$(INSTALL_DATA) $(ch3rma_dir)/tools/ch3rma-info.1 "$(DESTDIR)$(mandir)/man1"
 
 ch3rma-uninstall:
-	rm -f "$(DESTDIR)$(bindir)/ch3rma-info" "$(DESTDIR)$(mandir)/man1/ch3rma-info.1"
+	rm -f "$(DESTDIR)$(bindir)/ch3rma-info" "$(DESTDIR)$(bindir)/ch3rma-fabric" \
+		"$(DESTDIR)$(mandir)/man1/ch3rma-info.1"
 
 ch3rma-clean:
 	rm -rf $(ch3rma_out)
 
 all install: ch3rma-fits
-all-am: $(ch3rma_out)/ch3rma-info
+all-am: $(ch3rma_out)/ch3rma-info $(ch3rma_out)/ch3rma-fabric
 install-exec-am: ch3rma-install
 uninstall-am: ch3rma-uninstall
 clean-am: ch3rma-clean

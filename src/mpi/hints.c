@@ -1,5 +1,7 @@
 #include "mpi/hints.h"
 
+#include "config/settings_values.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -35,6 +37,15 @@ uint64_t ch3rma_hint_alignment(struct ch3rma_host_info *info)
 {
     uint64_t alignment = read_number(info, alignment_key, 0);
     return alignment & (alignment - 1) ? 0 : alignment;
+}
+
+bool ch3rma_hint_declines(struct ch3rma_host_info *info)
+{
+    char text[MPI_MAX_INFO_VAL + 1];
+    struct ch3rma_suggestion unused;
+    uint64_t enabled = true;
+    return info != NULL && ch3rma_host_info_get(info, "ch3rma_enable", text) &&
+           ch3rma_read_word(text, ch3rma_switch_words, &enabled, &unused) && !enabled;
 }
 
 void ch3rma_hint_granularity(struct ch3rma_host_info *info, struct ch3rma_hints *hints)
