@@ -30,6 +30,7 @@ TABLES: dict[str, tuple[Callable[[timed.Plan], list[Verdict]], int]] = {
     "contended": (timed.contended, 3),
     "armci": (applications.armci, 11),
     "nwchem": (applications.nwchem, 3),
+    "coarrays": (applications.coarrays, 5),
     "wire": (counted.wire, 1),
     "scale": (counted.scale, 1),
     "dreg": (counted.dreg, 1),
