@@ -90,7 +90,7 @@ int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *rep
 
 void ibv_ack_async_event(struct ibv_async_event *report)
 {
-    if (report->event_type == IBV_EVENT_PORT_ERR)
+    if (report->event_type == IBV_EVENT_PORT_ERR || report->event_type == IBV_EVENT_PORT_ACTIVE)
         return;
     nic_lock();
     struct queue_pair *pair = (struct queue_pair *)report->element.qp;
@@ -116,8 +116,18 @@ void strict_nic_cut_link(void)
     nic_unlock();
 }
 
+void strict_nic_restore_link(void)
+{
+    nic_lock();
+    if (home != NULL && atomic_exchange(&home->cut, false))
+        event_raise(IBV_EVENT_PORT_ACTIVE, NULL);
+    nic_unlock();
+}
+
 const char *ibv_event_type_str(enum ibv_event_type type)
 {
+    if (type == IBV_EVENT_PORT_ACTIVE)
+        return "port active";
     return type == IBV_EVENT_PORT_ERR ? "port error" : "queue pair has no more receives";
 }
 

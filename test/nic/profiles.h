@@ -15,12 +15,20 @@ enum inline_grant {
     INLINE_CUT,        /* to the limit, with no error */
 };
 
+/* In which order WRITEs reach memory, and what ibv_query_qp_data_in_order says of that. */
+enum write_order {
+    ORDER_UNSTATED, /* as they were posted, but the driver does not say so */
+    ORDER_PROMISED,
+    ORDER_RELAXED, /* any, as ibv_reg_mr(3) allows under IBV_ACCESS_RELAXED_ORDERING */
+};
+
 struct profile {
     const char *name;
     uint32_t vendor;
     bool ethernet, lacks_roce_v1, lacks_rc;
     enum ibv_mtu mtu;
-    uint32_t queue_pairs; /* as reported; a process has room for ENDPOINT_SLOTS */
+    enum write_order write_order;
+    uint32_t queue_pairs; /* for each process, which has room for ENDPOINT_SLOTS at most */
     uint32_t queue_depth, completion_depth, completion_vectors;
     uint32_t shared_queue_depth; /* 0 if it has no SRQs */
     uint32_t sges, read_sges, message_bytes;

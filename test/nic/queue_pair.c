@@ -63,7 +63,7 @@ static struct queue_pair *make(struct ibv_pd *domain, const struct ibv_qp_init_a
     uint32_t slot = 0;
     while (slot < ENDPOINT_SLOTS && home->endpoints[slot].number != 0)
         slot++;
-    if (slot == ENDPOINT_SLOTS)
+    if (slot == ENDPOINT_SLOTS || count_of(COUNT_LIVE_QUEUE_PAIRS) >= settings.profile.queue_pairs)
         return NULL;
     ring_id receives = wanted->srq != NULL ? ((struct shared_queue *)wanted->srq)->ring
                                            : receives_new(wanted->cap.max_recv_wr,
@@ -97,6 +97,9 @@ static struct queue_pair *make(struct ibv_pd *domain, const struct ibv_qp_init_a
                           .completions = ((struct completion_queue *)wanted->recv_cq)->ring};
     station_unlock(home);
     count_add(wanted->qp_type == IBV_QPT_RC ? COUNT_RC_QUEUE_PAIRS : COUNT_UD_QUEUE_PAIRS, 1);
+    count_add(COUNT_PEAK_QUEUE_PAIRS,
+              count_of(COUNT_LIVE_QUEUE_PAIRS) == count_of(COUNT_PEAK_QUEUE_PAIRS));
+    count_add(COUNT_LIVE_QUEUE_PAIRS, 1);
     return pair;
 }
 
@@ -129,6 +132,7 @@ int ibv_destroy_qp(struct ibv_qp *verbs)
     if (verbs->srq == NULL)
         ring_free(pair->endpoint->receives);
     count_uses(verbs, -1U);
+    count_add(COUNT_LIVE_QUEUE_PAIRS, -1);
     nic_unlock();
     free(pair->requests);
     free(pair->sges);
@@ -262,6 +266,15 @@ int ibv_modify_qp(struct ibv_qp *verbs, struct ibv_qp_attr *wanted, int mask)
     verbs->state = wanted->qp_state;
     nic_unlock();
     return 0;
+}
+
+/* mlx5 asks its firmware, and only about a queue pair in RTS. Other drivers always say no. The
+ * pieces of one WRITE are scrambled whatever the answer: nobody may poll on data. */
+int ibv_query_qp_data_in_order(struct ibv_qp *verbs, enum ibv_wr_opcode opcode, uint32_t flags)
+{
+    (void)opcode;
+    return flags == 0 && verbs->state == IBV_QPS_RTS &&
+           settings.profile.write_order == ORDER_PROMISED;
 }
 
 int ibv_query_qp(struct ibv_qp *verbs, struct ibv_qp_attr *now, int mask,

@@ -104,6 +104,8 @@ static void load_faults(void)
     settings.device = (enum device_kind)choice_of("STRICT_NIC_DEVICE", devices);
     settings.defect = (enum defect)choice_of("STRICT_NIC_DEFECT", defects);
     settings.cut_at_request = number_of("STRICT_NIC_CUT_AT", 0);
+    settings.profile.queue_pairs =
+        number_of("STRICT_NIC_QUEUE_PAIRS", settings.profile.queue_pairs);
     settings.memlock_bytes = number_of("STRICT_NIC_MEMLOCK", settings.memlock_bytes);
 
     const char *text = text_of("STRICT_NIC_FAIL");
@@ -132,6 +134,9 @@ void settings_load(void)
     struct profile *profile = &settings.profile;
     profile->mischief_percent = number_of("STRICT_NIC_MISCHIEF", profile->mischief_percent);
     profile->loss_percent = number_of("STRICT_NIC_LOSS", profile->loss_percent);
+    static const char *const orders[] = {"unstated", "promised", "relaxed", NULL};
+    if (text_of("STRICT_NIC_ORDER") != NULL)
+        profile->write_order = (enum write_order)choice_of("STRICT_NIC_ORDER", orders);
     const bool chosen = number_of("STRICT_NIC_RANK", settings.rank) == settings.rank;
     load_ports(chosen ? text_of("STRICT_NIC_PORTS") : NULL);
     if (chosen)

@@ -10,6 +10,10 @@ uint64_t strict_nic_count(const char *name);
 
 /* From now on nothing leaves or reaches this process. */
 void strict_nic_cut_link(void);
+void strict_nic_restore_link(void);
+
+/* From now on the device takes this process's requests and does nothing, with no event or error. */
+void strict_nic_hang(void);
 
 /* From now on this process's requests on reliable connections fail. It still answers others'. */
 void strict_nic_fail_requests(void);

@@ -1,5 +1,6 @@
 /* When each request takes effect: as late, and as far out of order, as a device may make it. */
 #include "nic.h"
+#include "strict_nic.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -15,7 +16,7 @@ enum {
 
 static struct queue_pair *_Atomic busy_pairs;
 static uint64_t now;
-static bool hurried;
+static bool hurried, hung;
 
 static void read_clock(void)
 {
@@ -90,14 +91,29 @@ void wire_schedule(struct queue_pair *pair, struct request *request)
 
 enum which_writes { DUE_WRITES, ALL_WRITES };
 
+static bool order_is_relaxed(void)
+{
+    return settings.profile.write_order == ORDER_RELAXED;
+}
+
 static void land(struct queue_pair *pair, enum which_writes which)
 {
-    while (pair->late_first != NULL && (which == ALL_WRITES || is_due(pair->late_first->due))) {
-        struct late_write *write = pair->late_first;
-        responder_land(pair, write);
-        pair->late_first = write->next;
-        free(write);
+    struct late_write *kept = NULL;
+    for (struct late_write **link = &pair->late_first; *link != NULL;) {
+        struct late_write *write = *link;
+        if (which == ALL_WRITES || is_due(write->due)) {
+            count_add(COUNT_OVERTAKEN_WRITES, kept != NULL);
+            responder_land(pair, write);
+            *link = write->next;
+            free(write);
+        } else if (order_is_relaxed()) {
+            kept = write;
+            link = &write->next;
+        } else {
+            return;
+        }
     }
+    pair->late_last = kept;
 }
 
 static void retire(struct queue_pair *pair)
@@ -285,11 +301,16 @@ static bool issue_write_or_send(struct queue_pair *pair, struct request *request
         return issue_datagram(pair, request);
     if (may_be_late(request) && !hurried && mischief(pair))
         return acknowledge_early(pair, request);
-    if (request->bytes > 0 || request->opcode != IBV_WR_RDMA_WRITE)
+    if (request->bytes > 0 && !order_is_relaxed())
         land(pair, ALL_WRITES);
     if (!move_pieces(pair, request))
         return false;
-    return request->opcode == IBV_WR_RDMA_WRITE || issue_message(pair, request);
+    if (request->opcode == IBV_WR_RDMA_WRITE) {
+        count_add(COUNT_OVERTAKEN_WRITES, request->bytes > 0 && pair->late_first != NULL);
+        return true;
+    }
+    land(pair, ALL_WRITES); /* a receive's completion follows all earlier data, in any order */
+    return issue_message(pair, request);
 }
 
 static bool issue_read(struct queue_pair *pair, struct request *request)
@@ -349,8 +370,17 @@ static bool finish_oldest_read(struct queue_pair *pair)
     return true;
 }
 
+void strict_nic_hang(void)
+{
+    nic_lock();
+    hung = true;
+    nic_unlock();
+}
+
 void wire_run(enum pace pace)
 {
+    if (hung)
+        return;
     read_clock();
     hurried = pace == IN_A_HURRY;
     for (struct queue_pair *pair = busy_pairs; pair != NULL; pair = pair->next_busy) {

@@ -118,6 +118,26 @@ static void flags_follow_their_data(void)
     }
 }
 
+static void relaxed_writes_overtake_but_completions_follow(void)
+{
+    connect_here();
+    int overtaken = 0;
+    EXPECT(ibv_query_qp_data_in_order(target.pair, IBV_WR_RDMA_WRITE, 0) == 0);
+    for (uint64_t round = 1; round <= ROUNDS; round++) {
+        fill(round);
+        post_receive(&target, WORD);
+        post((struct work){WRITE, .bytes = WORD});
+        post((struct work){WRITE, .bytes = WORD, .offset = WORD});
+        while (seen(1) != round)
+            pass_time();
+        overtaken += seen(0) != round;
+        complete((struct work){IBV_WR_RDMA_WRITE_WITH_IMM, .bytes = WORD, .offset = 2 * WORD});
+        EXPECT(await_completion(&target).opcode == IBV_WC_RECV_RDMA_WITH_IMM);
+        EXPECT(seen(0) == round && seen(2) == round);
+    }
+    EXPECT(overtaken > 0 && count("overtaken_writes") >= (uint64_t)overtaken);
+}
+
 static void only_a_read_proves_visibility(void)
 {
     connect_here();
@@ -291,6 +311,8 @@ const struct scenario behaviours[] = {
     {"only_unfenced_requests_overtake_reads", only_unfenced_requests_overtake_reads},
     {"bytes_land_in_any_order", bytes_land_in_any_order},
     {"flags_follow_their_data", flags_follow_their_data},
+    {"relaxed_writes_overtake_but_completions_follow",
+     relaxed_writes_overtake_but_completions_follow},
     {"only_a_read_proves_visibility", only_a_read_proves_visibility},
     {"words_land_whole", words_land_whole},
     {"requests_finish_while_both_sides_sleep", requests_finish_while_both_sides_sleep},
