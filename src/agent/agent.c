@@ -208,7 +208,9 @@ static void run_network_thread(const struct ch3rma_thread *self)
         ch3rma_winlist_unlock();
         ch3rma_regions_pin_requested();
         polls_seen = polls;
-        if (!more)
+        if (more)
+            (void)ch3rma_net_maintain();
+        else
             ch3rma_net_sleep(timeout);
     }
 }

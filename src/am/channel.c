@@ -83,11 +83,11 @@ static bool place_in_ring(struct ch3rma_channel *channel, struct ch3rma_outgoing
     return true;
 }
 
-/* No peer gets more than half of the buffers, so one that is stopped leaves some for the others. */
 static bool place_in_buffer(struct ch3rma_channel *channel, struct ch3rma_outgoing *outgoing)
 {
-    const uint64_t credits = ch3rma_min(ch3rma_net_am_count() / 2, CH3RMA_RING_SLOTS);
-    outgoing->buffer = channel->posted - channel->completed < credits ? ch3rma_net_am_get() : NULL;
+    if (channel->posted - channel->completed == CH3RMA_RING_SLOTS)
+        return false;
+    outgoing->buffer = ch3rma_net_am_get(channel->connection);
     if (outgoing->buffer == NULL)
         return false;
     outgoing->am.commands = outgoing->buffer->commands;

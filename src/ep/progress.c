@@ -81,13 +81,21 @@ static void watch_silence(struct ch3rma_ep *ep)
         (void)ch3rma_ep_check_life(ep, now); /* whoever waits finds the channel failed */
 }
 
+/* Reopening a connection needs its target, and progress must not wait for one that is stopped. */
+static bool may_push(struct ch3rma_ep *ep)
+{
+    const struct ch3rma_channel *channel = &ep->channel;
+    return !ep->locked && !channel->failed &&
+           (!ep->remote || channel->open == NULL || ch3rma_net_reopen(channel->connection));
+}
+
 void ch3rma_ep_table_progress(struct ch3rma_ep_table *table, bool timed)
 {
     (void)ch3rma_net_poll();
     /* A push may wait, and the list may change meanwhile. An endpoint that has left it still leads
      * to others, so at worst some are visited a round later. */
     for (struct ch3rma_ep *ep = table->active; ep != NULL; ep = ep->next_active) {
-        if (!ep->locked && !ep->channel.failed) {
+        if (may_push(ep)) {
             ep->locked = true;
             (void)ch3rma_ep_push(ep); /* whoever waits finds the channel failed */
             ep->locked = false;

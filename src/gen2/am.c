@@ -1,139 +1,162 @@
-/* The origin's AM buffers and notifications, in the one MR where targets may write. */
-#include "gen2/origin.h"
+/* AMs from their sending to their reply.
+ *
+ * An AM is an RDMA WRITE into the ring that the target keeps for this connection, with its offset
+ * as immediate data. It needs two credits: room in that ring, and one of the target's receives. Its
+ * reply gives both back. So no AM ever finds its target not ready. */
+#include "gen2/am_pool.h"
 
-#include <stdlib.h>
+#include "util/bytes.h"
 
-struct ch3rma_gen2_am {
-    struct ch3rma_net_am buffers; /* first, so that a pointer to either can be cast to the other */
-    struct ch3rma_wire_slot *slot;
-    struct ch3rma_gen2_am *next_free;
-};
-
-static struct ch3rma_gen2_origin *const origin = &ch3rma_gen2_origin;
-
-ch3rma_status ch3rma_gen2_ams_open(size_t count)
+static uint32_t ring_bytes_of(uint32_t command_bytes)
 {
-    origin->ams = calloc(count, sizeof *origin->ams);
-    if (origin->ams == NULL)
-        return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "no memory for the table of active messages");
-    const size_t bytes =
-        sizeof(struct ch3rma_wire_reply_mr) + count * sizeof(struct ch3rma_wire_slot);
-    const ch3rma_status status = ch3rma_mr_alloc(&origin->reply_mr, bytes, CH3RMA_ACCESS_REMOTE);
-    if (status != CH3RMA_OK)
-        return status;
-    origin->am_count = count;
-    for (size_t i = 0; i < count; i++) {
-        struct ch3rma_wire_slot *slot = &ch3rma_gen2_replies()->slots[i];
-        origin->ams[i] =
-            (struct ch3rma_gen2_am){.buffers = {slot->commands, slot->reply}, .slot = slot};
-        ch3rma_net_am_put(&origin->ams[i].buffers);
+    return (uint32_t)ch3rma_round_up(sizeof(struct ch3rma_wire_header) + command_bytes,
+                                     CH3RMA_WIRE_ALIGNMENT);
+}
+
+static void add_in_flight(struct ch3rma_connection *connection, struct ch3rma_gen2_am *am)
+{
+    struct ch3rma_gen2_am **link = &connection->ams;
+    while (*link != NULL)
+        link = &(*link)->next;
+    *link = am;
+    am->next = NULL;
+    am->connection = connection;
+    connection->am_count++;
+    connection->qp.cq->awaited++;
+}
+
+static void remove_in_flight(struct ch3rma_connection *connection, struct ch3rma_gen2_am *am)
+{
+    struct ch3rma_gen2_am **link = &connection->ams;
+    while (*link != am)
+        link = &(*link)->next;
+    *link = am->next;
+    am->connection = NULL;
+    connection->am_count--;
+    connection->qp.cq->awaited--;
+}
+
+bool ch3rma_connection_retire_ams(struct ch3rma_connection *connection)
+{
+    while (connection->ams != NULL &&
+           ch3rma_status_word_load(&connection->ams->slot->status) != CH3RMA_AM_PENDING)
+        remove_in_flight(connection, connection->ams);
+    return connection->ams == NULL;
+}
+
+void ch3rma_connection_drop_ams(struct ch3rma_connection *connection)
+{
+    while (connection->ams != NULL)
+        remove_in_flight(connection, connection->ams);
+}
+
+/* Whether there are credits for an AM of that size, and if so, its place in the ring. */
+static bool find_room(struct ch3rma_connection *connection, uint32_t command_bytes,
+                      uint32_t *offset)
+{
+    const uint32_t bytes = ring_bytes_of(command_bytes);
+    *offset = 0;
+    if (ch3rma_connection_retire_ams(connection))
+        return true;
+    if (connection->am_count >= connection->credits.receives)
+        return false;
+    const uint32_t head = connection->ring_head;
+    const uint32_t tail = connection->ams->ring_offset;
+    if (head <= tail || head + bytes <= connection->credits.ring_bytes)
+        *offset = head;
+    return *offset > tail || *offset + bytes <= tail;
+}
+
+struct ch3rma_net_am *ch3rma_net_am_get(struct ch3rma_connection *connection)
+{
+    uint32_t offset = 0;
+    ch3rma_origin_lock();
+    const bool has_credits = find_room(connection, CH3RMA_NET_AM_BYTES, &offset);
+    const uint32_t in_flight = connection->am_count;
+    ch3rma_origin_unlock();
+    return has_credits ? (struct ch3rma_net_am *)ch3rma_am_pool_get(in_flight) : NULL;
+}
+
+/* Posts as much of the AM as one work request holds, from `sent` on, and returns how much. The
+ * target's completion comes only when every WRITE before it is in memory, in whatever order. */
+static uint32_t post_fragment(struct ch3rma_connection *connection, struct ch3rma_gen2_am *am,
+                              uint32_t sent)
+{
+    const struct ch3rma_wire_header *header = &am->slot->header;
+    const uint32_t left = (uint32_t)sizeof *header + header->command_bytes - sent;
+    struct ch3rma_wr wr = {.opcode = IBV_WR_RDMA_WRITE,
+                           .order = CH3RMA_ORDER_FENCED,
+                           .local = (const char *)header + sent,
+                           .lkey = am->mr->lkey,
+                           .bytes = ch3rma_at_most(connection->qp.max_message, left),
+                           .remote = connection->credits.ring,
+                           .immediate = am->ring_offset};
+    wr.remote.address += am->ring_offset + sent;
+    if (wr.bytes == left) {
+        wr.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+        connection->ring_head = am->ring_offset + ring_bytes_of(header->command_bytes);
+        add_in_flight(connection, am);
     }
-    for (size_t i = 0; i < CH3RMA_NET_NOTIFICATIONS; i++)
-        ch3rma_net_notification_put(&ch3rma_gen2_replies()->notifications[i]);
-    return CH3RMA_OK;
-}
-
-void ch3rma_gen2_ams_close(void)
-{
-    ch3rma_mr_free(&origin->reply_mr);
-    free(origin->ams);
-    origin->ams = NULL;
-    origin->free_ams = NULL;
-    origin->am_count = 0;
-    origin->free_notification_count = 0;
-}
-
-/* The barrier in ibv_post_send orders this store before the SEND, and so before the target's WRITE
- * of the same word. */
-static void clear_status(_Atomic uint64_t *status)
-{
-    atomic_store_explicit(status, CH3RMA_AM_PENDING, memory_order_relaxed);
-}
-
-/* The target writes the status last. Acquire orders its load before the caller's loads of the
- * reply, or of the memory that a granted lock protects. */
-static enum ch3rma_am_status load_status(const _Atomic uint64_t *status)
-{
-    return (enum ch3rma_am_status)atomic_load_explicit(status, memory_order_acquire);
-}
-
-struct ch3rma_net_am *ch3rma_net_am_get(void)
-{
-    struct ch3rma_gen2_am *am = origin->free_ams;
-    if (am == NULL)
-        return NULL;
-    origin->free_ams = am->next_free;
-    clear_status(&am->slot->status);
-    return &am->buffers;
-}
-
-size_t ch3rma_net_am_count(void)
-{
-    return origin->am_count;
+    ch3rma_qp_post(&connection->qp, &wr);
+    return wr.bytes;
 }
 
 ch3rma_status ch3rma_net_am_send(struct ch3rma_connection *connection, struct ch3rma_net_am *am,
                                  uint32_t command_bytes, uint32_t reply_bytes)
 {
-    struct ch3rma_wire_slot *slot = ((struct ch3rma_gen2_am *)am)->slot;
+    struct ch3rma_gen2_am *own = (struct ch3rma_gen2_am *)am;
     if (command_bytes > CH3RMA_NET_AM_BYTES || reply_bytes > CH3RMA_NET_AM_BYTES)
         return CH3RMA_FAIL(CH3RMA_ERR_OTHER,
                            "an active message of %u bytes with a reply of %u is too long",
                            command_bytes, reply_bytes);
-    clear_status(&slot->status);
-    slot->header =
-        (struct ch3rma_wire_header){.slot = (uint32_t)(slot - ch3rma_gen2_replies()->slots),
-                                    .command_bytes = (uint16_t)command_bytes,
-                                    .reply_bytes = (uint16_t)reply_bytes};
-    const char *message = (const char *)slot + offsetof(struct ch3rma_wire_slot, header);
-    const size_t bytes = sizeof slot->header + command_bytes;
-    struct ch3rma_wr wr = {
-        .opcode = IBV_WR_SEND, .order = CH3RMA_ORDER_FENCED, .lkey = origin->reply_mr.lkey};
-    for (size_t sent = 0; sent < bytes; sent += wr.bytes) {
-        wr.local = message + sent;
-        wr.bytes = ch3rma_at_most(connection->qp.max_message, bytes - sent);
-        const ch3rma_status status = ch3rma_gen2_origin_post(connection, &wr);
-        if (status != CH3RMA_OK)
-            return status;
+    own->slot->header = (struct ch3rma_wire_header){.slot = (uintptr_t)own->slot,
+                                                    .rkey = own->mr->rkey,
+                                                    .command_bytes = (uint16_t)command_bytes,
+                                                    .reply_bytes = (uint16_t)reply_bytes};
+    struct ch3rma_wait wait = {.scope = CH3RMA_WAIT_IN_OPERATION};
+    ch3rma_origin_lock();
+    uint64_t request_id = connection->request_id;
+    for (uint32_t sent = 0; sent < sizeof own->slot->header + command_bytes;) {
+        if (request_id != connection->request_id) /* it has reopened, with another ring */
+            sent = 0;
+        request_id = connection->request_id;
+        if (ch3rma_connection_can_post(connection, CH3RMA_ORDER_FENCED) &&
+            (sent > 0 || find_room(connection, command_bytes, &own->ring_offset)))
+            sent += post_fragment(connection, own, sent);
+        else if (!ch3rma_connection_await(connection, &wait))
+            break;
     }
-    return ch3rma_net_ring_doorbell(connection);
+    ch3rma_sender_ring_doorbell(&ch3rma_gen2_origin.sender);
+    return ch3rma_origin_leave(connection);
+}
+
+/* Release: the completion's promise that the reply is in memory passes on to whichever thread
+ * loads the status. */
+void ch3rma_connection_take_reply(struct ch3rma_qp *qp, uint32_t immediate)
+{
+    struct ch3rma_gen2_am *am = ((struct ch3rma_connection *)qp)->ams;
+    const uint32_t status = immediate % CH3RMA_WIRE_ALIGNMENT;
+    while (am != NULL && am->ring_offset != immediate - status)
+        am = am->next;
+    if (am == NULL)
+        ch3rma_qp_fail(qp, "it replied to no active message");
+    else if (ch3rma_qp_post_receive(qp) != 0)
+        ch3rma_qp_fail(qp, "the device refused a receive");
+    else
+        atomic_store_explicit(&am->slot->status, status, memory_order_release);
 }
 
 enum ch3rma_am_status ch3rma_net_am_status(const struct ch3rma_net_am *am)
 {
-    return load_status(&((const struct ch3rma_gen2_am *)am)->slot->status);
+    return ch3rma_status_word_load(&((const struct ch3rma_gen2_am *)am)->slot->status);
 }
 
 void ch3rma_net_am_put(struct ch3rma_net_am *am)
 {
-    struct ch3rma_gen2_am *freed = (struct ch3rma_gen2_am *)am;
-    freed->next_free = origin->free_ams;
-    origin->free_ams = freed;
-}
-
-struct ch3rma_net_notification *ch3rma_net_notification_get(void)
-{
-    if (origin->free_notification_count == 0)
-        return NULL;
-    const uint16_t index = origin->free_notifications[--origin->free_notification_count];
-    struct ch3rma_net_notification *notification = &ch3rma_gen2_replies()->notifications[index];
-    clear_status(&notification->status);
-    return notification;
-}
-
-uint64_t ch3rma_net_notification_address(const struct ch3rma_net_notification *notification)
-{
-    return (uintptr_t)&notification->status;
-}
-
-enum ch3rma_am_status
-ch3rma_net_notification_status(const struct ch3rma_net_notification *notification)
-{
-    return load_status(&notification->status);
-}
-
-void ch3rma_net_notification_put(struct ch3rma_net_notification *notification)
-{
-    origin->free_notifications[origin->free_notification_count++] =
-        (uint16_t)(notification - ch3rma_gen2_replies()->notifications);
+    struct ch3rma_gen2_am *own = (struct ch3rma_gen2_am *)am;
+    ch3rma_origin_lock();
+    if (own->connection != NULL)
+        remove_in_flight(own->connection, own);
+    ch3rma_origin_unlock();
+    ch3rma_am_pool_put(own);
 }

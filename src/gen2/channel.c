@@ -1,6 +1,8 @@
 /* What the agent's thread sleeps on: the completion channel, device events and an eventfd. */
 #include "gen2/target.h"
 
+#include "gen2/origin.h"
+#include "util/bytes.h"
 #include "util/clock.h"
 
 #include <errno.h>
@@ -47,8 +49,26 @@ static void consume_cq_event(void)
         ibv_ack_cq_events(cq, 1);
 }
 
+/* 0 stands for never. */
+static uint64_t sooner(uint64_t one, uint64_t other)
+{
+    return one == 0 || other == 0 ? one + other : ch3rma_min(one, other);
+}
+
+uint64_t ch3rma_net_maintain(void)
+{
+    ch3rma_receive_rings_grow();
+    const uint64_t origin_due = ch3rma_outgoing_progress_in_agent();
+    const uint64_t target_due = atomic_load_explicit(&target->next_due, memory_order_relaxed);
+    if (target_due == 0)
+        return origin_due;
+    const uint64_t now = ch3rma_now();
+    return sooner(origin_due, target_due > now ? target_due - now : 1);
+}
+
 void ch3rma_net_sleep(uint64_t timeout_nanoseconds)
 {
+    timeout_nanoseconds = sooner(timeout_nanoseconds, ch3rma_net_maintain());
     enum { CQ_EVENT, ASYNC_EVENT, INTERRUPT, SOURCES };
     /* A dead device's descriptors may stay readable for ever, so they are left out. */
     const bool works = ch3rma_device_fault() == NULL;

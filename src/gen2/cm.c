@@ -1,16 +1,22 @@
 #include "gen2/cm.h"
 
 #include "gen2/mr.h"
+#include "util/bytes.h"
 #include "util/clock.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <string.h>
 
-enum { QKEY = 0x63337261, SEND_SLOTS = 32, GRH_BYTES = 40 };
+enum {
+    QKEY = 0x63337261,
+    SEND_SLOTS = 32,
+    GRH_BYTES = 40,
+    MAILBOX_SLOTS = 64,
+    JITTER_SHARE = 4,
+    FEWEST_TRIES = 32
+};
 
-#define RECEIVE_TAG (UINT64_C(1) << 63) /* in wr_id, which tells these from the SRQ's */
 #define FIRST_BACKOFF (4 * CH3RMA_MILLISECOND)
 #define LONGEST_BACKOFF (256 * CH3RMA_MILLISECOND)
 
@@ -32,8 +38,14 @@ static struct {
 
     pthread_mutex_t lock; /* guards the send slots and all below; no other is taken under it */
     struct ibv_ah *ahs[SEND_SLOTS]; /* NULL where the slot is free */
+    uint64_t sent_at[SEND_SLOTS];
     struct ch3rma_cm_request *pending;
     uint64_t last_request_id;
+    struct ch3rma_cm_message mailbox[MAILBOX_SLOTS];
+    uint32_t mail_first;
+    _Atomic uint32_t mail_count; /* any thread may read it */
+
+    void (*on_datagram)(const void *payload); /* guarded by the agent's lock */
 } cm = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static void lock(void)
@@ -53,7 +65,7 @@ static int post_receive(uint64_t index)
     struct ibv_sge sges[] = {{(uintptr_t)&cm.datagrams[index], sizeof(struct datagram), cm.mr.lkey},
                              {(uintptr_t)cm.padding, cm.padding_bytes, cm.mr.lkey}};
     struct ibv_recv_wr wr = {
-        .wr_id = RECEIVE_TAG | index, .sg_list = sges, .num_sge = cm.padding_bytes > 0 ? 2 : 1};
+        .wr_id = index, .sg_list = sges, .num_sge = cm.padding_bytes > 0 ? 2 : 1};
     struct ibv_recv_wr *bad_wr = NULL;
     return ibv_post_recv(cm.qp, &wr, &bad_wr);
 }
@@ -133,6 +145,7 @@ void ch3rma_cm_close(void)
     for (uint32_t slot = 0; slot < SEND_SLOTS; slot++)
         free_slot(slot);
     ch3rma_mr_free(&cm.mr);
+    cm.mail_count = 0;
     cm.qp = NULL;
     cm.send_cq = NULL;
 }
@@ -212,57 +225,80 @@ static int send_message(const struct ch3rma_net_address *peer, struct ch3rma_cm_
     if (error != 0 || slot == cm.send_slots)
         return error;
     cm.datagrams[slot].message = *message;
+    cm.sent_at[slot] = ch3rma_now();
     return post_slot(slot, peer);
 }
 
-/* ---- The origin's part ---- */
+/* ---- Sending ---- */
 
-/* The id is also the connection's first PSN. Taking it from the clock makes it unlikely that a late
- * packet for an earlier QP of the same number is accepted. */
-static void start(struct ch3rma_cm_request *request, const struct ch3rma_net_address *peer,
-                  struct ch3rma_cm_message req, uint64_t patience)
+int ch3rma_cm_send(const struct ch3rma_net_address *peer, struct ch3rma_cm_message *message)
 {
-    const uint64_t now = ch3rma_now();
     lock();
-    cm.last_request_id = now > cm.last_request_id ? now : cm.last_request_id + 1;
-    req.request_id = cm.last_request_id;
-    *request = (struct ch3rma_cm_request){.next = cm.pending,
-                                          .peer = *peer,
-                                          .req = req,
-                                          .began = now,
-                                          .patience = patience,
-                                          .backoff = FIRST_BACKOFF};
-    cm.pending = request;
+    const int error = send_message(peer, message);
     unlock();
+    return error;
 }
 
-void ch3rma_cm_request_start(struct ch3rma_cm_request *request,
-                             const struct ch3rma_net_address *peer, struct ch3rma_qp_info qp)
+/* The clock's low bits scatter the repeats of ranks that lost their datagrams in the same burst. */
+bool ch3rma_cm_timer_expires(struct ch3rma_cm_timer *timer, uint64_t now)
 {
-    start(request, peer, (struct ch3rma_cm_message){.kind = CH3RMA_CM_REQ, .qp = qp},
-          ch3rma_settings.timeout);
+    if (now < timer->due)
+        return false;
+    const uint64_t longest = ch3rma_min(LONGEST_BACKOFF, ch3rma_settings.timeout / FEWEST_TRIES);
+    timer->backoff = ch3rma_min(longest, ch3rma_max(FIRST_BACKOFF, 2 * timer->backoff));
+    timer->due = now + timer->backoff + now * now % (timer->backoff / JITTER_SHARE);
+    return true;
 }
+
+void ch3rma_net_send_datagram(const struct ch3rma_net_address *to, const void *payload)
+{
+    struct ch3rma_cm_message message = {.kind = CH3RMA_CM_PAYLOAD};
+    _Static_assert(CH3RMA_NET_DATAGRAM_BYTES <= sizeof message.reason, "a payload fits");
+    memcpy(message.reason, payload, CH3RMA_NET_DATAGRAM_BYTES);
+    (void)ch3rma_cm_send(to, &message);
+}
+
+void ch3rma_cm_test_device(void)
+{
+    (void)ch3rma_cm_send(&cm.self, &(struct ch3rma_cm_message){.kind = CH3RMA_CM_NOTHING});
+}
+
+bool ch3rma_cm_sends_are_stuck(void)
+{
+    bool stuck = false;
+    lock();
+    (void)poll_send_cq(); /* a CQ that cannot be read leaves them stuck */
+    const uint64_t now = ch3rma_now();
+    for (uint32_t slot = 0; slot < cm.send_slots; slot++)
+        stuck |= cm.ahs[slot] != NULL && now - cm.sent_at[slot] > ch3rma_settings.timeout / 4;
+    unlock();
+    return stuck;
+}
+
+/* ---- Echoes ---- */
 
 void ch3rma_cm_echo_start(struct ch3rma_cm_request *request, const struct ch3rma_net_address *peer,
                           uint32_t padding_bytes, uint64_t patience)
 {
-    start(request, peer,
-          (struct ch3rma_cm_message){.kind = CH3RMA_CM_ECHO, .padding_bytes = padding_bytes},
-          patience);
+    lock();
+    *request = (struct ch3rma_cm_request){.next = cm.pending,
+                                          .peer = *peer,
+                                          .req = {.kind = CH3RMA_CM_ECHO,
+                                                  .request_id = ++cm.last_request_id,
+                                                  .padding_bytes = padding_bytes},
+                                          .began = ch3rma_now(),
+                                          .patience = patience};
+    cm.pending = request;
+    unlock();
 }
 
-/* A connect that starts inside another's wait keeps that one from running, perhaps for the whole
- * timeout, and one lost datagram would then fail it. So each resends for all. */
+/* An echo that starts inside another's wait keeps that one from running, perhaps for its whole
+ * patience, and one lost datagram would then fail it. So each resends for all. */
 static void resend_all(uint64_t now)
 {
-    for (struct ch3rma_cm_request *request = cm.pending; request != NULL; request = request->next) {
-        if (request->has_response || now < request->resend_at)
-            continue;
-        request->error = send_message(&request->peer, &request->req);
-        request->resend_at = ch3rma_now() + request->backoff;
-        if (request->backoff < LONGEST_BACKOFF)
-            request->backoff *= 2;
-    }
+    for (struct ch3rma_cm_request *request = cm.pending; request != NULL; request = request->next)
+        if (!request->has_response && ch3rma_cm_timer_expires(&request->timer, now))
+            request->error = send_message(&request->peer, &request->req);
 }
 
 static void unlink_request(const struct ch3rma_cm_request *request)
@@ -275,10 +311,8 @@ static void unlink_request(const struct ch3rma_cm_request *request)
 
 static ch3rma_status outcome(const struct ch3rma_cm_request *request)
 {
-    if (request->has_response && request->response.kind == CH3RMA_CM_REP)
-        return CH3RMA_OK;
     if (request->has_response)
-        return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "it refused: %s", request->response.reason);
+        return CH3RMA_OK;
     if (ch3rma_device_fault() != NULL)
         return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "%s", ch3rma_device_fault());
     if (request->error != 0)
@@ -304,7 +338,7 @@ bool ch3rma_cm_request_test(struct ch3rma_cm_request *request, ch3rma_status *st
     return is_over;
 }
 
-/* ---- The target's part ---- */
+/* ---- Receiving ---- */
 
 static void deliver_response(const struct ch3rma_cm_message *response)
 {
@@ -312,53 +346,74 @@ static void deliver_response(const struct ch3rma_cm_message *response)
     for (struct ch3rma_cm_request *request = cm.pending; request != NULL; request = request->next) {
         if (request->req.request_id == response->request_id && !request->has_response) {
             request->response = *response;
-            request->response.reason[sizeof response->reason - 1] = '\0';
             request->has_response = true;
         }
     }
     unlock();
 }
 
-static void respond(const struct ch3rma_cm_message *req, struct ch3rma_cm_message *response)
+/* If the mailbox is full, the message will be repeated. */
+static void put_mail(const struct ch3rma_cm_message *message)
 {
-    response->request_id = req->request_id;
     lock();
-    (void)send_message(&req->sender, response);
+    if (cm.mail_count < MAILBOX_SLOTS) {
+        struct ch3rma_cm_message *slot =
+            &cm.mailbox[(cm.mail_first + cm.mail_count++) % MAILBOX_SLOTS];
+        *slot = *message;
+        slot->reason[sizeof slot->reason - 1] = '\0';
+    }
     unlock();
+}
+
+bool ch3rma_cm_has_mail(void)
+{
+    return atomic_load_explicit(&cm.mail_count, memory_order_relaxed) != 0;
+}
+
+bool ch3rma_cm_take_mail(struct ch3rma_cm_message *message)
+{
+    lock();
+    const bool has_mail = cm.mail_count > 0;
+    if (has_mail) {
+        *message = cm.mailbox[cm.mail_first++ % MAILBOX_SLOTS];
+        cm.mail_count--;
+    }
+    unlock();
+    return has_mail;
+}
+
+void ch3rma_net_on_datagram(void (*handler)(const void *payload))
+{
+    cm.on_datagram = handler;
 }
 
 bool ch3rma_cm_owns(const struct ibv_wc *wc)
 {
-    return (wc->wr_id & RECEIVE_TAG) != 0;
+    return wc->qp_num == cm.self.queue_pair;
 }
 
 bool ch3rma_cm_receive(const struct ibv_wc *wc, struct ch3rma_cm_message *message)
 {
-    const uint64_t index = wc->wr_id & ~RECEIVE_TAG;
-    *message = cm.datagrams[index].message;
-    if (wc->status == IBV_WC_WR_FLUSH_ERR || post_receive(index) != 0)
+    *message = cm.datagrams[wc->wr_id].message;
+    if (wc->status == IBV_WC_WR_FLUSH_ERR || post_receive(wc->wr_id) != 0)
         ch3rma_device_give_up("it cannot receive datagrams");
     if (wc->status != IBV_WC_SUCCESS ||
         wc->byte_len != sizeof(struct datagram) + message->padding_bytes ||
         message->protocol != CH3RMA_WIRE_PROTOCOL || message->token != cm.self.token)
         return false;
-    if (message->kind == CH3RMA_CM_ECHO)
-        respond(message, &(struct ch3rma_cm_message){.kind = CH3RMA_CM_REP,
-                                                     .qp.max_message = ch3rma_cm_longest_echo(),
-                                                     .padding_bytes = message->padding_bytes});
-    else if (message->kind != CH3RMA_CM_REQ)
+    if (message->kind <= CH3RMA_CM_ORIGIN_FAILED)
+        return true;
+    if (message->kind <= CH3RMA_CM_TARGET_FAILED)
+        put_mail(message);
+    else if (message->kind == CH3RMA_CM_ECHO)
+        (void)ch3rma_cm_send(&message->sender,
+                             &(struct ch3rma_cm_message){.kind = CH3RMA_CM_ECHO_REPLY,
+                                                         .request_id = message->request_id,
+                                                         .qp.max_message = ch3rma_cm_longest_echo(),
+                                                         .padding_bytes = message->padding_bytes});
+    else if (message->kind == CH3RMA_CM_ECHO_REPLY)
         deliver_response(message);
-    return message->kind == CH3RMA_CM_REQ;
-}
-
-void ch3rma_cm_accept(const struct ch3rma_cm_message *req, struct ch3rma_qp_info qp)
-{
-    respond(req, &(struct ch3rma_cm_message){.kind = CH3RMA_CM_REP, .qp = qp});
-}
-
-void ch3rma_cm_reject(const struct ch3rma_cm_message *req, const char *reason)
-{
-    struct ch3rma_cm_message rej = {.kind = CH3RMA_CM_REJ};
-    (void)snprintf(rej.reason, sizeof rej.reason, "%s", reason);
-    respond(req, &rej);
+    else if (message->kind == CH3RMA_CM_PAYLOAD && cm.on_datagram != NULL)
+        cm.on_datagram(message->reason);
+    return false;
 }

@@ -1,5 +1,5 @@
-/* Connection management (CM) over the process's one UD QP. An origin repeats its REQ until a REP or
- * a REJ comes. Both sides use the CM, so it has a lock of its own. Nothing here waits. */
+/* The connection manager's (CM's) datagrams, over the process's one UD QP. Any may be lost. Both
+ * sides use the CM, so it has a lock of its own. Nothing here waits. */
 #ifndef CH3RMA_GEN2_CM_H
 #define CH3RMA_GEN2_CM_H
 
@@ -12,7 +12,29 @@ void ch3rma_cm_close(void);
 
 struct ch3rma_net_address ch3rma_cm_address(void);
 
-/* ---- The origin's part. Any number of requests may be pending. ---- */
+/* ---- Sending ---- */
+
+/* Returns 0 or an errno value. Either way the message may be lost. */
+int ch3rma_cm_send(const struct ch3rma_net_address *peer, struct ch3rma_cm_message *message);
+
+/* When to repeat a datagram. A zeroed one is due. */
+struct ch3rma_cm_timer {
+    uint64_t due, backoff;
+};
+
+/* If it is due, sets it again, for longer each time. */
+bool ch3rma_cm_timer_expires(struct ch3rma_cm_timer *timer, uint64_t now);
+
+/* Nanoseconds after which a close is taken to be held up by a stopped peer, and another is begun.
+ */
+enum { CH3RMA_CM_CLOSE_PATIENCE = 20000000 };
+
+/* A datagram's send completes whether or not anybody answers, so one that does not shows that the
+ * device itself has stopped. The first sends one; the second tells whether any is overdue. */
+void ch3rma_cm_test_device(void);
+bool ch3rma_cm_sends_are_stuck(void);
+
+/* ---- Echoes. Any number may be pending. ---- */
 
 /* While it is pending, the CM links to it and its lock guards it. */
 struct ch3rma_cm_request {
@@ -20,14 +42,12 @@ struct ch3rma_cm_request {
     struct ch3rma_net_address peer;
     struct ch3rma_cm_message req, response;
     bool has_response;
-    uint64_t began, patience, resend_at, backoff;
+    uint64_t began, patience;
+    struct ch3rma_cm_timer timer;
     int error; /* of the latest send: resolving a route can fail for a while */
 };
 
-void ch3rma_cm_request_start(struct ch3rma_cm_request *request,
-                             const struct ch3rma_net_address *peer, struct ch3rma_qp_info qp);
-
-/* The same for an echo with that much padding, which the peer's CM answers by itself. */
+/* An echo with that much padding, which the peer's CM answers by itself. */
 void ch3rma_cm_echo_start(struct ch3rma_cm_request *request, const struct ch3rma_net_address *peer,
                           uint32_t padding_bytes, uint64_t patience);
 
@@ -35,19 +55,19 @@ void ch3rma_cm_echo_start(struct ch3rma_cm_request *request, const struct ch3rma
 uint32_t ch3rma_cm_longest_echo(void);
 
 /* Call it until it is true. Then the request is no longer pending, and on success its `response` is
- * the REP. */
+ * the reply. */
 bool ch3rma_cm_request_test(struct ch3rma_cm_request *request, ch3rma_status *status);
 
-/* ---- The target's part ---- */
+/* ---- Receiving ---- */
 
 /* Whether a completion on `recv_cq` is one of the CM's receives. */
 bool ch3rma_cm_owns(const struct ibv_wc *wc);
 
-/* Takes a datagram in. True if it is a REQ; a REP or REJ goes to its pending request. */
+/* Takes a datagram in, under the agent's lock. True if it is for the target side. */
 bool ch3rma_cm_receive(const struct ibv_wc *wc, struct ch3rma_cm_message *message);
 
-/* If the datagram is lost, the REQ comes again. */
-void ch3rma_cm_accept(const struct ch3rma_cm_message *req, struct ch3rma_qp_info qp);
-void ch3rma_cm_reject(const struct ch3rma_cm_message *req, const char *reason);
+/* Those for the origin side wait here, since the agent must not wait for that side's lock. */
+bool ch3rma_cm_has_mail(void);
+bool ch3rma_cm_take_mail(struct ch3rma_cm_message *message);
 
 #endif

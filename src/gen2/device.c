@@ -1,12 +1,18 @@
 #include "gen2/device.h"
 
+#include "util/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 enum {
     SQ_DEPTH = 127, /* drivers add one, then round up to a power of two */
+    RQ_DEPTH = 16,  /* and so the AMs that a connection may have in flight */
+    /* The watchdog sees only whole work requests complete, so none may take long on a busy link. */
+    MAX_MESSAGE = 16 << 20,
     HOP_LIMIT = 64,
     SOFT_ROCE_VENDOR = 0xffffff,
 };
@@ -66,14 +72,15 @@ static ch3rma_status read_limits(void)
     /* Each vector is an interrupt that one core takes, so the node's ranks spread over them. */
     if (device->context->num_comp_vectors > 0)
         device->comp_vector = getpid() % device->context->num_comp_vectors;
-    device->max_message = port.max_msg_sz;
+    device->max_message = ch3rma_at_most(MAX_MESSAGE, port.max_msg_sz);
     device->needs_grh =
         port.link_layer == IBV_LINK_LAYER_ETHERNET || (port.flags & IBV_QPF_GRH_REQUIRED) != 0;
     /* When Soft-RoCE retransmits a fenced request, it also awaits the READs posted after it, which
      * cannot start before it. So there the sender waits for earlier READs instead of fencing. */
     device->fences_stall = device->limits.vendor_id == SOFT_ROCE_VENDOR;
     device->sq_depth = ch3rma_at_most(SQ_DEPTH, (uint64_t)device->limits.max_qp_wr);
-    device->sq_depth = ch3rma_at_most(device->sq_depth, (uint64_t)device->limits.max_cqe);
+    device->sq_depth = ch3rma_at_most(device->sq_depth, (uint64_t)device->limits.max_cqe / 2);
+    device->rq_depth = ch3rma_at_most(RQ_DEPTH, device->sq_depth);
     return CH3RMA_OK;
 }
 
@@ -110,6 +117,11 @@ ch3rma_status ch3rma_device_open(const struct ch3rma_port *port, struct ch3rma_p
     ch3rma_device.port.pkey = partition.key;
     ch3rma_device.port.pkey_index = partition.index;
     atomic_store(&ch3rma_device.fault, NULL);
+    atomic_store(&ch3rma_device.port_event, NULL);
+    (void)snprintf(
+        ch3rma_device.timeout_text, sizeof ch3rma_device.timeout_text,
+        "no answer within %.3g s (CH3RMA_TIMEOUT); its process has ended, or the link is cut",
+        (double)ch3rma_settings.timeout / (double)CH3RMA_SECOND);
 
     /* Old kernels let a fork move pinned pages away from the parent. This fails if the host has
      * registered memory already, and then the host's choice stands. */
@@ -144,19 +156,54 @@ void ch3rma_device_give_up(const char *reason)
         ch3rma_say("%s is out of service: %s", ch3rma_device.port.device, reason);
 }
 
-/* A port may come back before its connections time out, and a QP's failure also shows in
- * the completions of its origin, so neither is fatal here. */
+/* None is fatal: a port may come back, and a change need not concern this job's entry of a table.
+ * If connections time out soon after one, their errors give it as the reason. */
+static void note_port_event(enum ibv_event_type type, int port)
+{
+    static const struct {
+        enum ibv_event_type type;
+        const char *news, *reason;
+    } events[] = {
+        {IBV_EVENT_PORT_ERR, "has gone down", "that port was down"},
+        {IBV_EVENT_PORT_ACTIVE, "is up again", "that port was down"},
+        {IBV_EVENT_LID_CHANGE, "has a new LID", "that port's LID has changed"},
+        {IBV_EVENT_GID_CHANGE, NULL, "no answer since that port's GIDs changed"},
+        {IBV_EVENT_PKEY_CHANGE, NULL, "no answer since that port's partitions changed"},
+    };
+    for (size_t i = 0; i < sizeof events / sizeof *events; i++) {
+        if (events[i].type != type || port != ch3rma_device.port.number)
+            continue;
+        atomic_store(&ch3rma_device.port_event_at, ch3rma_now());
+        atomic_store(&ch3rma_device.port_event, events[i].reason);
+        if (events[i].news != NULL)
+            ch3rma_say("%s:%d %s", ch3rma_device.port.device, port, events[i].news);
+    }
+}
+
+/* A QP's failure needs no handling here, since it flushes that QP's receives. */
 void ch3rma_device_read_events(void)
 {
     struct ibv_async_event event;
     while (ibv_get_async_event(ch3rma_device.context, &event) == 0) {
         const enum ibv_event_type type = event.event_type;
-        if (type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR || type == IBV_EVENT_SRQ_ERR)
+        if (type == IBV_EVENT_DEVICE_FATAL || type == IBV_EVENT_CQ_ERR)
             ch3rma_device_give_up(ibv_event_type_str(type));
-        else if (type == IBV_EVENT_PORT_ERR && event.element.port_num == ch3rma_device.port.number)
-            ch3rma_say("%s:%d has gone down", ch3rma_device.port.device, event.element.port_num);
+        else
+            note_port_event(type, event.element.port_num);
         ibv_ack_async_event(&event);
     }
+}
+
+/* A wait may begin its probes a second after the event, and they take the timeout to fail. */
+const char *ch3rma_device_port_trouble(void)
+{
+    struct ibv_port_attr port;
+    if (ibv_query_port(ch3rma_device.context, (uint8_t)ch3rma_device.port.number, &port) == 0 &&
+        port.state != IBV_PORT_ACTIVE)
+        return "that port is down";
+    const char *reason = atomic_load(&ch3rma_device.port_event);
+    const uint64_t event_at = atomic_load(&ch3rma_device.port_event_at);
+    return ch3rma_now() - event_at < 2 * (ch3rma_settings.timeout + CH3RMA_SECOND) ? reason : NULL;
 }
 
 struct ibv_ah_attr ch3rma_device_ah_attr(const struct ch3rma_net_address *peer)

@@ -11,7 +11,7 @@ enum {
     CH3RMA_DEVICE_MAX_INLINE = 220, /* with its headers, four of mlx5's 64-byte WQE blocks */
 };
 
-/* Written only while gen2 opens or closes, but for `fault`, which any thread may set. */
+/* Written only while gen2 opens or closes, but for the atomic fields, which any thread may set. */
 struct ch3rma_device {
     bool dreg_is_open, net_is_open;
     struct ibv_context *context;
@@ -23,9 +23,12 @@ struct ch3rma_device {
     bool needs_grh;
     bool fences_stall; /* IBV_SEND_FENCE can hang the QP, and must not be used */
     uint32_t max_message;
-    uint32_t sq_depth;
-    uint32_t inline_bytes;
-    const char *_Atomic fault; /* why it is out of service; NULL while it works */
+    uint32_t sq_depth, rq_depth;
+    uint32_t inline_bytes; /* to ask for; a QP may get less */
+    char timeout_text[CH3RMA_PROBLEM_BYTES];
+    _Atomic uint64_t port_event_at;
+    const char *_Atomic port_event; /* the latest that can break connections, or NULL */
+    const char *_Atomic fault;      /* why it is out of service; NULL while it works */
 };
 
 extern struct ch3rma_device ch3rma_device;
@@ -41,9 +44,12 @@ __attribute__((cold)) void ch3rma_device_explain(const char *action, int error);
 /* For a release, where nothing can be done about a failure but to say so. */
 void ch3rma_device_check_release(const char *what, int error);
 
-/* Any thread may call these two. */
+/* Any thread may call these three. */
 void ch3rma_device_give_up(const char *reason);
 void ch3rma_device_read_events(void);
+
+/* What is wrong with the port, or was lately, in a constant text; NULL if nothing. */
+const char *ch3rma_device_port_trouble(void);
 
 /* Acquire orders this load before the reads of the text, which was written before it was set. */
 static inline const char *ch3rma_device_fault(void)

@@ -1,23 +1,37 @@
 /* Opens and closes the parts of gen2 in order, and sizes their pools. */
 #include "gen2/net.h"
 
-#include "gen2/cm.h"
-#include "gen2/origin.h"
+#include "gen2/am_pool.h"
 #include "gen2/target.h"
 #include "util/wait.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Pools are sized in units. A unit is an AM buffer, an SRQ receive, a unit of the origin's bounce
- * pool and half a unit of the target's. */
+/* Pools are sized in units. A unit is an AM buffer, as much of the receive rings, a unit of the
+ * origin's bounce pool and half a unit of the target's. */
 enum {
-    UNIT_BYTES = sizeof(struct ch3rma_wire_slot) + CH3RMA_SRQ_BUFFER_BYTES +
-                 CH3RMA_BOUNCE_UNIT_BYTES * 3 / 2,
+    UNIT_BYTES =
+        sizeof(struct ch3rma_wire_slot) + CH3RMA_NET_AM_BYTES + CH3RMA_BOUNCE_UNIT_BYTES * 3 / 2,
     MIN_UNITS = 4, /* so that half of the smaller pool still holds the largest bounce buffer */
     MAX_UNITS = 32,
     LIMIT_SHARE = 6, /* of the pin limit; windows and the cache get the other five sixths */
+    DEVICE_SHARE =
+        2, /* of the device's QPs; the host's own transport and the kernel get the rest */
+    FEWEST_QPS = 2,
+    MOST_QPS = 8192,
 };
+
+/* Written before the device opens. */
+static struct {
+    uint32_t ranks, node_ranks;
+} job = {MOST_QPS, 1};
+
+void ch3rma_net_describe_job(int ranks, int node_ranks)
+{
+    job.ranks = (uint32_t)ranks;
+    job.node_ranks = (uint32_t)node_ranks;
+}
 
 static ch3rma_status survey(struct ch3rma_ports **ports)
 {
@@ -94,6 +108,14 @@ static size_t count_units(void)
     return units > MIN_UNITS ? units : MIN_UNITS;
 }
 
+/* The RC QPs of this process, half of them for each side. Any rank of the node may use this device.
+ */
+static uint32_t count_qps(void)
+{
+    const uint32_t share = (uint32_t)ch3rma_device.limits.max_qp / DEVICE_SHARE / job.node_ranks;
+    return share > FEWEST_QPS ? ch3rma_at_most(MOST_QPS, share) : FEWEST_QPS;
+}
+
 static ch3rma_status open_parts(uint64_t fabric, ch3rma_am_handler *handler)
 {
     const size_t units = count_units();
@@ -101,20 +123,25 @@ static ch3rma_status open_parts(uint64_t fabric, ch3rma_am_handler *handler)
     if (status == CH3RMA_OK)
         status = ch3rma_mr_open_cache();
     ch3rma_device.dreg_is_open = status == CH3RMA_OK;
-    if (status == CH3RMA_OK)
-        status = ch3rma_gen2_ams_open(units);
+    if (status != CH3RMA_OK)
+        return status;
+    const uint32_t qps = count_qps();
+    ch3rma_outgoing_open(qps - qps / 2);
+    status = ch3rma_am_pool_open(units);
     if (status == CH3RMA_OK)
         status = ch3rma_bounce_pool_open(&ch3rma_gen2_origin.sender.pool, units);
-    if (status == CH3RMA_OK)
-        status = ch3rma_gen2_target_open(units, handler, &ch3rma_gen2_origin.reply_mr);
-    return status;
+    if (status != CH3RMA_OK)
+        return status;
+    /* The receive CQ is sized for them all, so a small job reserves no more than it can use. */
+    return ch3rma_gen2_target_open(units, ch3rma_at_most(job.ranks, qps / 2), handler,
+                                   &ch3rma_gen2_origin.reply_mr);
 }
 
 static void close_parts(void)
 {
     ch3rma_gen2_target_close();
-    ch3rma_sender_close(&ch3rma_gen2_origin.sender);
-    ch3rma_gen2_ams_close();
+    ch3rma_outgoing_close_all();
+    ch3rma_am_pool_close();
     if (ch3rma_device.dreg_is_open)
         ch3rma_dreg_close();
     ch3rma_device_close();
@@ -137,7 +164,7 @@ ch3rma_status ch3rma_net_open(uint64_t fabric, ch3rma_am_handler *handler,
 }
 
 /* Destroying a QP drops its unacknowledged work, and a peer may still wait for a last flag or
- * reply. A quarter of the timeout covers a retransmission, and bounds the wait for a peer that has
+ * reply. A third of the timeout covers a retransmission, and bounds the wait for a peer that has
  * left and will never acknowledge. */
 static void drain_send_queues(void)
 {
@@ -145,7 +172,7 @@ static void drain_send_queues(void)
     ch3rma_sender_ring_doorbell(&ch3rma_gen2_origin.sender);
     while (ch3rma_gen2_origin.sender.busy_qps + ch3rma_gen2_target.sender.busy_qps > 0 &&
            ch3rma_device_fault() == NULL &&
-           ch3rma_wait_elapsed(&wait) < ch3rma_settings.timeout / 4) {
+           ch3rma_wait_elapsed(&wait) < ch3rma_settings.timeout / 3) {
         (void)ch3rma_incoming_progress();
         (void)ch3rma_net_poll();
         ch3rma_wait_round(&wait);

@@ -1,11 +1,15 @@
 /* Between nodes: libibverbs, as the rest of the engine sees it.
  *
- * A connection is an RC QP at each end, and runs one way. Its origin posts data, flags and active
- * messages (AMs); its target posts only replies and notifications, as RDMA WRITEs, which need no
- * receive buffer. So replies never queue behind requests, simultaneous connects need no tie-break,
- * and the two sides share no state but the connection manager's, which has its own lock:
- * - the origin side belongs to the application's threads, one at a time, and takes no lock;
- * - the target side belongs to whoever holds the agent's lock. */
+ * A connection runs one way, and while it is open it has an RC QP at each end. Its origin posts
+ * data, flags and active messages (AMs); its target posts only replies and notifications. So
+ * replies never queue behind requests, simultaneous connects need no tie-break, and the two sides
+ * share no state but the connection manager's, which has its own lock:
+ * - the origin side belongs to the application's threads, one at a time, and locks itself against
+ *   ch3rma_net_maintain;
+ * - the target side belongs to whoever holds the agent's lock.
+ *
+ * Each side has a limit of QPs. To stay within it, connections close and reopen by themselves, with
+ * nothing lost and their order kept. */
 #ifndef CH3RMA_GEN2_NET_H
 #define CH3RMA_GEN2_NET_H
 
@@ -20,6 +24,7 @@ enum {
     CH3RMA_NET_FABRICS = 8,
     CH3RMA_NET_PORT_TEXT_BYTES = 104,
     CH3RMA_NET_NOTIFICATIONS = 256,
+    CH3RMA_NET_DATAGRAM_BYTES = 64,
 };
 
 /* ---- The device ---- */
@@ -48,6 +53,9 @@ ch3rma_status ch3rma_net_survey(uint64_t fabrics[CH3RMA_NET_FABRICS]);
 /* For messages: the open port, or else the best. */
 void ch3rma_net_describe_port(char text[CH3RMA_NET_PORT_TEXT_BYTES]);
 
+/* Before opening: the size of the job, and how many of its ranks share this node's devices. */
+void ch3rma_net_describe_job(int ranks, int node_ranks);
+
 /* Opens the best port on that fabric, and dreg with it. Later calls only return the address.
  * A failure leaves nothing open. The handler never returns CH3RMA_AM_PENDING. An AM's return path
  * names its connection, and has no address. */
@@ -66,10 +74,11 @@ void ch3rma_net_close(void);
  * runs in the order of the calls, as far as a reliable connection promises. After a failure, every
  * call on that connection returns the same status and message.
  *
- * Connecting waits, and so does a write, read, flag, mark or AM that finds no room, in rounds of
- * util/wait.h. Nothing else does. During a round any call of this side may be made, by progress or
- * by another thread, with one exception: no write, read, flag, mark or AM on a connection that has
- * a call waiting. Probing or disconnecting that connection is allowed. */
+ * Connecting waits, and so does a write, read, flag or AM that finds the connection closed, and one
+ * of those or a mark that finds no room, in rounds of util/wait.h. Nothing else does. During a
+ * round any call of this side may be made, by progress or by another thread, with one exception: no
+ * write, read, flag, mark or AM on a connection that has a call waiting. Probing or disconnecting
+ * that connection is allowed. */
 
 struct ch3rma_connection;
 
@@ -83,13 +92,20 @@ struct ch3rma_remote_address {
 ch3rma_status ch3rma_net_connect(const struct ch3rma_net_address *peer,
                                  struct ch3rma_connection **connection);
 
+/* Begins to reopen it if it has closed. True once work would not have to wait for that. */
+bool ch3rma_net_reopen(struct ch3rma_connection *connection);
+
 /* Any size: inline, through the bounce pool, or from the buffer itself. */
 ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection,
                                struct ch3rma_remote_address to, const void *from, size_t bytes);
 ch3rma_status ch3rma_net_read(struct ch3rma_connection *connection, void *to,
                               struct ch3rma_remote_address from, size_t bytes);
 
-/* Writes one aligned word behind all earlier writes and reads, and rings the doorbell. */
+/* Whether a flag would land after the writes so far. If not, an AM still would. */
+bool ch3rma_net_flag_follows_writes(const struct ch3rma_connection *connection);
+
+/* Writes one aligned word behind all earlier reads, and rings the doorbell. Flags may overtake each
+ * other, so a word must not be written again before its last value is known to have landed. */
 ch3rma_status ch3rma_net_write_flag(struct ch3rma_connection *connection,
                                     struct ch3rma_remote_address to, uint64_t value);
 
@@ -106,7 +122,8 @@ ch3rma_status ch3rma_net_mark(struct ch3rma_connection *connection, enum ch3rma_
                               uint64_t *ticket);
 bool ch3rma_net_reached(const struct ch3rma_connection *connection, uint64_t ticket);
 
-/* Reaps the completions of all connections; true if there were any. */
+/* Reaps the completions of all connections, and opens and closes them; true if anything happened.
+ */
 bool ch3rma_net_poll(void);
 
 /* Whether the connection has failed so far. */
@@ -121,15 +138,16 @@ struct ch3rma_net_am {
     char *reply;
 };
 
-struct ch3rma_net_am *ch3rma_net_am_get(void); /* NULL if all are out */
-size_t ch3rma_net_am_count(void);              /* the size of the pool: at least 4 */
+/* NULL unless the connection has credits for the longest AM, and the pool a buffer to spare for it.
+ * Sending then needs nothing of the target's CPU, unless the connection has to reopen. */
+struct ch3rma_net_am *ch3rma_net_am_get(struct ch3rma_connection *connection);
 
 /* Sends it behind all earlier writes and reads, and rings the doorbell. */
 ch3rma_status ch3rma_net_am_send(struct ch3rma_connection *connection, struct ch3rma_net_am *am,
                                  uint32_t command_bytes, uint32_t reply_bytes);
 
-/* Once this is not PENDING, the reply of DONE or FAULT is whole, and after FAULT so are the marked
- * commands. Any other status comes alone. */
+/* It may need ch3rma_net_poll to change. Once this is not PENDING, the reply of DONE or FAULT is
+ * whole, and after FAULT so are the marked commands. Any other status comes alone. */
 enum ch3rma_am_status ch3rma_net_am_status(const struct ch3rma_net_am *am);
 
 /* Only if it is unsent, has its status, or was sent on a connection that has failed. */
@@ -165,17 +183,29 @@ bool ch3rma_net_serve(void);
  * address that it sent. Any other address fails that connection alone. A handler may call this. */
 void ch3rma_net_notify(struct ch3rma_return_path path, enum ch3rma_am_status status);
 
-/* Fails if the peer's connection to this process has. An origin's QP that fails tells nobody, and
- * only stops acknowledging. So this also posts a harmless WRITE, whose failure a later call sees.
+/* Fails if the peer's connection to this process has. The datagram that says so may be lost, and
+ * then the origin's QP only stops acknowledging. So this also posts a harmless WRITE, whose failure
+ * a later call sees.
  */
 ch3rma_status ch3rma_net_probe_incoming(const struct ch3rma_net_address *peer);
+
+/* CH3RMA_NET_DATAGRAM_BYTES that may be lost, and need no connection. `to` may be this process. */
+void ch3rma_net_send_datagram(const struct ch3rma_net_address *to, const void *payload);
+
+/* ch3rma_net_serve calls the handler, which may send. */
+void ch3rma_net_on_datagram(void (*handler)(const void *payload));
 
 /* Makes the next arrival end ch3rma_net_sleep. Serve once more afterwards. */
 ch3rma_status ch3rma_net_arm(void);
 
 /* ---- The agent's thread: call without the lock. ---- */
 
-/* Until an arrival after arming, a device event, an interrupt, or the timeout unless it is 0. */
+/* Does what peers need of this process and the agent's lock must not cover: closing and reopening
+ * its connections, and registering rings for theirs. Returns how soon to serve again, or 0. */
+uint64_t ch3rma_net_maintain(void);
+
+/* Maintains, and sleeps until that is due again, an arrival after arming, a device event, an
+ * interrupt, or the timeout unless it is 0. */
 void ch3rma_net_sleep(uint64_t timeout_nanoseconds);
 void ch3rma_net_interrupt(void);
 

@@ -1,145 +1,122 @@
-/* Connections as their origin uses them: connecting, RDMA, flags and tickets.
+/* Connections as their origin uses them: RDMA, flags and tickets.
  *
  * Other calls run inside each round of a wait, as net.h says. They may refill the batch, empty the
- * pool or fail this connection. So room is tested and used with no round in between, and nothing
- * is carried across a round but the bounce buffer that holds a zero-copy transfer's pin. */
+ * pool, or close or fail this connection. So room is tested and used with no round in between, and
+ * nothing is carried across a round but the bounce buffer that holds a zero-copy transfer's pin. */
 #include "gen2/origin.h"
-
-#include "gen2/cm.h"
-#include "util/wait.h"
-
-#include <stdlib.h>
 
 /* Up to here a copy is cheaper than asking dreg, whose hits cost a system call. */
 enum { COPY_LIMIT = CH3RMA_BOUNCE_MAX_BYTES };
 
-struct ch3rma_gen2_origin ch3rma_gen2_origin;
+struct ch3rma_gen2_origin ch3rma_gen2_origin = {.lock = PTHREAD_MUTEX_INITIALIZER};
 static struct ch3rma_sender *const sender = &ch3rma_gen2_origin.sender;
 
-__attribute__((cold)) static void
-explain_peer(const char *what, const struct ch3rma_net_address *peer, const char *reason)
+__attribute__((cold)) static void explain_failure(const struct ch3rma_connection *connection,
+                                                  const char *what)
 {
     char gid[CH3RMA_GID_TEXT_BYTES];
-    ch3rma_gid_text(peer->gid, gid);
-    ch3rma_explain("%s the peer at %s: %s", what, gid, reason);
+    ch3rma_gid_text(connection->peer.gid, gid);
+    ch3rma_explain("%s the peer at %s through %s:%d: %s", what, gid, ch3rma_device.port.device,
+                   ch3rma_device.port.number, connection->qp.failure);
+}
+
+ch3rma_status ch3rma_origin_leave(const struct ch3rma_connection *connection)
+{
+    const bool has_failed = connection->qp.failure != NULL;
+    if (has_failed)
+        explain_failure(connection,
+                        connection->credits.receives == 0 ? "cannot connect to" : "lost");
+    ch3rma_origin_unlock();
+    return has_failed ? CH3RMA_ERR_OTHER : CH3RMA_OK;
 }
 
 ch3rma_status ch3rma_net_health(const struct ch3rma_connection *connection)
 {
-    if (connection->qp.failure == NULL)
-        return CH3RMA_OK;
-    explain_peer("lost", &connection->peer, connection->qp.failure);
-    return CH3RMA_ERR_OTHER;
-}
-
-bool ch3rma_net_poll(void)
-{
-    if (ch3rma_device_fault() != NULL) /* it may never complete anything again */
-        ch3rma_sender_fail(sender, ch3rma_device_fault());
-    return ch3rma_sender_poll(sender);
+    ch3rma_origin_lock();
+    return ch3rma_origin_leave(connection);
 }
 
 ch3rma_status ch3rma_net_ring_doorbell(struct ch3rma_connection *connection)
 {
+    ch3rma_origin_lock();
     ch3rma_sender_ring_doorbell(sender);
-    return ch3rma_net_health(connection);
+    return ch3rma_origin_leave(connection);
 }
 
 /* ---- Waiting ---- */
-
-/* One step of a wait; `purpose` is for the stall message. Work in the batch, even another
- * connection's, holds room that no completion can free, so every step posts it first. */
-static void wait_step(struct ch3rma_wait *wait, const struct ch3rma_connection *connection,
-                      const char *purpose)
-{
-    ch3rma_sender_ring_doorbell(sender);
-    if (ch3rma_net_poll() || connection->qp.failure != NULL)
-        return;
-    ch3rma_wait_round(wait);
-    if (!ch3rma_wait_has_stalled(wait))
-        return;
-    char gid[CH3RMA_GID_TEXT_BYTES];
-    ch3rma_gid_text(connection->peer.gid, gid);
-    ch3rma_wait_tell_stall(wait, "%s, before it can %s the peer at %s", ch3rma_device.port.device,
-                           purpose, gid);
-}
 
 static struct ch3rma_wait new_wait(void)
 {
     return (struct ch3rma_wait){.scope = CH3RMA_WAIT_IN_OPERATION};
 }
 
-/* One step of a wait for a send slot or a bounce buffer. */
-static ch3rma_status await_room(struct ch3rma_wait *wait, struct ch3rma_connection *connection)
+/* Work in the batch, even another connection's, holds room that no completion can free, so every
+ * step posts it first. */
+static bool wait_step(const struct ch3rma_connection *connection, struct ch3rma_wait *wait)
 {
-    wait_step(wait, connection, "send more to");
-    return ch3rma_net_health(connection);
+    ch3rma_sender_ring_doorbell(sender);
+    if (ch3rma_outgoing_progress() || connection->qp.failure != NULL)
+        return connection->qp.failure == NULL;
+    const bool is_open = connection->state == CH3RMA_CONNECTION_OPEN;
+    ch3rma_origin_unlock();
+    ch3rma_wait_round(wait);
+    if (ch3rma_wait_has_stalled(wait)) {
+        char gid[CH3RMA_GID_TEXT_BYTES];
+        ch3rma_gid_text(connection->peer.gid, gid);
+        ch3rma_wait_tell_stall(wait, "%s, before it can %s the peer at %s",
+                               ch3rma_device.port.device, is_open ? "send more to" : "connect to",
+                               gid);
+    }
+    ch3rma_origin_lock();
+    return connection->qp.failure == NULL;
 }
 
-static ch3rma_status await_slot(struct ch3rma_connection *connection, enum ch3rma_wr_order order)
+bool ch3rma_connection_await(struct ch3rma_connection *connection, struct ch3rma_wait *wait)
+{
+    ch3rma_connection_want(connection, true);
+    return wait_step(connection, wait);
+}
+
+static bool await_slot(struct ch3rma_connection *connection, enum ch3rma_wr_order order)
 {
     struct ch3rma_wait wait = new_wait();
-    ch3rma_status status = CH3RMA_OK;
-    while (status == CH3RMA_OK && !ch3rma_qp_can_post(&connection->qp, order))
-        status = await_room(&wait, connection);
-    return status;
-}
-
-ch3rma_status ch3rma_gen2_origin_post(struct ch3rma_connection *connection,
-                                      const struct ch3rma_wr *wr)
-{
-    const ch3rma_status status = await_slot(connection, wr->order);
-    if (status == CH3RMA_OK)
-        ch3rma_qp_post(&connection->qp, wr);
-    return status;
+    while (!ch3rma_connection_can_post(connection, order))
+        if (!ch3rma_connection_await(connection, &wait))
+            return false;
+    return true;
 }
 
 /* ---- Connecting ---- */
 
-static ch3rma_status handshake(struct ch3rma_connection *connection)
-{
-    struct ch3rma_cm_request request;
-    struct ch3rma_wait wait = new_wait();
-    ch3rma_status status = CH3RMA_OK;
-    ch3rma_cm_request_start(&request, &connection->peer,
-                            ch3rma_qp_describe(&connection->qp, &ch3rma_gen2_origin.reply_mr));
-    while (!ch3rma_cm_request_test(&request, &status))
-        wait_step(&wait, connection, "connect to");
-    if (status != CH3RMA_OK)
-        return status;
-    const struct ch3rma_qp_info *peer = &request.response.qp;
-    connection->probe_source = (struct ch3rma_remote_address){
-        peer->reply_mr + offsetof(struct ch3rma_wire_reply_mr, probe_source), peer->rkey};
-    return ch3rma_qp_connect(&connection->qp, &request.response);
-}
-
 ch3rma_status ch3rma_net_connect(const struct ch3rma_net_address *peer,
                                  struct ch3rma_connection **connection)
 {
-    struct ch3rma_connection *made = calloc(1, sizeof *made);
-    if (made == NULL)
+    ch3rma_origin_lock();
+    struct ch3rma_connection *made = ch3rma_connection_new(peer);
+    if (made == NULL) {
+        ch3rma_origin_unlock();
         return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "no memory for a connection");
-    made->peer = *peer;
-    ch3rma_sender_ring_doorbell(sender);
-    ch3rma_status status = ch3rma_qp_create(&made->qp, sender, NULL, NULL);
-    if (status == CH3RMA_OK) {
-        status = handshake(made);
-        if (status != CH3RMA_OK)
-            ch3rma_qp_destroy(&made->qp);
     }
-    if (status != CH3RMA_OK) {
-        explain_peer("cannot connect to", &made->peer, ch3rma_explanation());
-        free(made);
-        return status;
-    }
-    ch3rma_sender_count(&sender->counts.connections, 1);
-    *connection = made;
-    return CH3RMA_OK;
+    if (await_slot(made, CH3RMA_ORDER_DATA))
+        *connection = made;
+    return ch3rma_origin_leave(made);
+}
+
+bool ch3rma_net_reopen(struct ch3rma_connection *connection)
+{
+    ch3rma_origin_lock();
+    ch3rma_connection_want(connection, true);
+    const bool is_over =
+        connection->state == CH3RMA_CONNECTION_OPEN || connection->qp.failure != NULL;
+    ch3rma_origin_unlock();
+    return is_over;
 }
 
 void ch3rma_net_disconnect(struct ch3rma_connection *connection)
 {
+    ch3rma_origin_lock();
     ch3rma_qp_fail(&connection->qp, "this process has disconnected from it");
+    ch3rma_origin_unlock();
 }
 
 /* ---- RDMA ---- */
@@ -150,11 +127,13 @@ static struct ch3rma_bounce *pin_buffer(struct ch3rma_connection *connection, co
 {
     struct ch3rma_wait wait = new_wait();
     struct ch3rma_bounce *holder = NULL;
-    (void)ch3rma_net_poll(); /* finished transfers give up their pins */
+    (void)ch3rma_outgoing_progress(); /* finished transfers give up their pins */
     while ((holder = ch3rma_qp_get_bounce(&connection->qp, 0)) == NULL)
-        if (await_room(&wait, connection) != CH3RMA_OK)
+        if (!wait_step(connection, &wait))
             return NULL;
+    ch3rma_origin_unlock();
     holder->pin = ch3rma_dreg_acquire(start, bytes, access);
+    ch3rma_origin_lock();
     if (holder->pin != NULL)
         return holder;
     ch3rma_bounce_put(&sender->pool, holder);
@@ -162,15 +141,14 @@ static struct ch3rma_bounce *pin_buffer(struct ch3rma_connection *connection, co
 }
 
 /* The pin must outlast every fragment, so the last one takes over `holder`. */
-static ch3rma_status post_zero_copy(struct ch3rma_connection *connection, struct ch3rma_wr wr,
-                                    size_t bytes, struct ch3rma_bounce *holder)
+static void post_zero_copy(struct ch3rma_connection *connection, struct ch3rma_wr wr, size_t bytes,
+                           struct ch3rma_bounce *holder)
 {
     wr.lkey = ch3rma_pin_local_key(holder->pin);
     while (bytes > 0) {
-        const ch3rma_status status = await_slot(connection, wr.order);
-        if (status != CH3RMA_OK) { /* the QP has stopped, and with it the earlier fragments */
+        if (!await_slot(connection, wr.order)) { /* the earlier fragments went with the QP */
             ch3rma_bounce_put(&sender->pool, holder);
-            return status;
+            return;
         }
         wr.bytes = ch3rma_at_most(connection->qp.max_message, bytes);
         bytes -= wr.bytes;
@@ -181,111 +159,140 @@ static ch3rma_status post_zero_copy(struct ch3rma_connection *connection, struct
         wr.remote.address += wr.bytes;
     }
     connection->last_user_use = connection->qp.added;
-    return ch3rma_net_ring_doorbell(connection);
+    ch3rma_sender_ring_doorbell(sender);
 }
 
-static ch3rma_status write_copy(struct ch3rma_connection *connection,
-                                struct ch3rma_remote_address to, const char *from, size_t bytes,
-                                enum ch3rma_wr_order order)
+static void write_copy(struct ch3rma_connection *connection, struct ch3rma_remote_address to,
+                       const char *from, size_t bytes, enum ch3rma_wr_order order)
 {
     for (size_t taken = 0; bytes > 0; to.address += taken, from += taken, bytes -= taken) {
         struct ch3rma_wait wait = new_wait();
-        while ((taken = ch3rma_qp_write_copy(&connection->qp, to, from, bytes, order)) == 0)
-            if (await_room(&wait, connection) != CH3RMA_OK)
-                return CH3RMA_ERR_OTHER;
+        while (connection->state != CH3RMA_CONNECTION_OPEN ||
+               (taken = ch3rma_qp_write_copy(&connection->qp, to, from, bytes, order, 0)) == 0)
+            if (!ch3rma_connection_await(connection, &wait))
+                return;
     }
-    return ch3rma_net_health(connection);
 }
 
-static ch3rma_status read_copy(struct ch3rma_connection *connection, char *to,
-                               struct ch3rma_remote_address from, size_t bytes)
+static void read_copy(struct ch3rma_connection *connection, char *to,
+                      struct ch3rma_remote_address from, size_t bytes)
 {
     for (size_t taken = 0; bytes > 0; to += taken, from.address += taken, bytes -= taken) {
         struct ch3rma_wait wait = new_wait();
-        while ((taken = ch3rma_qp_read_copy(&connection->qp, to, from, bytes)) == 0)
-            if (await_room(&wait, connection) != CH3RMA_OK)
-                return CH3RMA_ERR_OTHER;
+        while (connection->state != CH3RMA_CONNECTION_OPEN ||
+               (taken = ch3rma_qp_read_copy(&connection->qp, to, from, bytes)) == 0)
+            if (!ch3rma_connection_await(connection, &wait))
+                return;
+        connection->last_user_use = connection->qp.added;
     }
-    return ch3rma_net_health(connection);
 }
 
 ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection,
                                struct ch3rma_remote_address to, const void *from, size_t bytes)
 {
-    if (bytes == 0)
-        return ch3rma_net_health(connection);
+    ch3rma_origin_lock();
     struct ch3rma_bounce *holder =
         bytes > COPY_LIMIT ? pin_buffer(connection, from, bytes, CH3RMA_ACCESS_SOURCE) : NULL;
-    const struct ch3rma_wr wr = {.opcode = IBV_WR_RDMA_WRITE, .local = from, .remote = to};
-    const ch3rma_status status = holder != NULL
-                                     ? post_zero_copy(connection, wr, bytes, holder)
-                                     : write_copy(connection, to, from, bytes, CH3RMA_ORDER_DATA);
-    connection->last_write = connection->qp.added;
-    return status;
+    if (holder != NULL)
+        post_zero_copy(connection,
+                       (struct ch3rma_wr){.opcode = IBV_WR_RDMA_WRITE, .local = from, .remote = to},
+                       bytes, holder);
+    else
+        write_copy(connection, to, from, bytes, CH3RMA_ORDER_DATA);
+    return ch3rma_origin_leave(connection);
 }
 
 ch3rma_status ch3rma_net_read(struct ch3rma_connection *connection, void *to,
                               struct ch3rma_remote_address from, size_t bytes)
 {
-    if (bytes == 0)
-        return ch3rma_net_health(connection);
+    ch3rma_origin_lock();
     struct ch3rma_bounce *holder =
         bytes > COPY_LIMIT ? pin_buffer(connection, to, bytes, CH3RMA_ACCESS_LOCAL) : NULL;
-    const struct ch3rma_wr wr = {.opcode = IBV_WR_RDMA_READ, .local = to, .remote = from};
-    const ch3rma_status status = holder != NULL ? post_zero_copy(connection, wr, bytes, holder)
-                                                : read_copy(connection, to, from, bytes);
-    connection->last_read = connection->qp.added;
-    connection->last_user_use = connection->qp.added;
-    return status;
+    if (holder != NULL)
+        post_zero_copy(connection,
+                       (struct ch3rma_wr){.opcode = IBV_WR_RDMA_READ, .local = to, .remote = from},
+                       bytes, holder);
+    else
+        read_copy(connection, to, from, bytes);
+    return ch3rma_origin_leave(connection);
+}
+
+/* A WRITE is in memory once a READ behind it has completed. A flag's fence waits for that, unless
+ * the READ is a probe. */
+bool ch3rma_net_flag_follows_writes(const struct ch3rma_connection *connection)
+{
+    const struct ch3rma_qp *qp = &connection->qp;
+    ch3rma_origin_lock();
+    const bool follows = connection->writes_in_order || qp->last_data_write <= qp->last_data_read ||
+                         (qp->last_data_write < qp->last_read && qp->last_read <= qp->completed);
+    ch3rma_origin_unlock();
+    return follows;
 }
 
 ch3rma_status ch3rma_net_write_flag(struct ch3rma_connection *connection,
                                     struct ch3rma_remote_address to, uint64_t value)
 {
-    const ch3rma_status status =
-        write_copy(connection, to, (const char *)&value, sizeof value, CH3RMA_ORDER_FENCED);
-    connection->last_write = connection->qp.added;
-    return status != CH3RMA_OK ? status : ch3rma_net_ring_doorbell(connection);
+    ch3rma_origin_lock();
+    write_copy(connection, to, (const char *)&value, sizeof value, CH3RMA_ORDER_FENCED);
+    ch3rma_sender_ring_doorbell(sender);
+    return ch3rma_origin_leave(connection);
 }
 
 /* ---- Completion ---- */
 
-static ch3rma_status read_back(struct ch3rma_connection *connection)
+static void read_back(struct ch3rma_connection *connection)
 {
-    const struct ch3rma_wr wr = {.opcode = IBV_WR_RDMA_READ,
-                                 .order = CH3RMA_ORDER_PROBE,
-                                 .local = &ch3rma_gen2_replies()->probe_sink,
-                                 .lkey = ch3rma_gen2_origin.reply_mr.lkey,
-                                 .bytes = sizeof(uint64_t),
-                                 .remote = connection->probe_source};
-    const ch3rma_status status = ch3rma_gen2_origin_post(connection, &wr);
-    connection->last_read = connection->qp.added;
-    return status;
+    ch3rma_qp_post(&connection->qp, &(struct ch3rma_wr){.opcode = IBV_WR_RDMA_READ,
+                                                        .order = CH3RMA_ORDER_PROBE,
+                                                        .local = &ch3rma_gen2_replies()->probe_sink,
+                                                        .lkey = ch3rma_gen2_origin.reply_mr.lkey,
+                                                        .bytes = sizeof(uint64_t),
+                                                        .remote = connection->probe_source});
 }
 
 /* A WRITE's completion says only that the peer's device has the bytes, not that they are in memory.
- * A READ behind it completes only once they are, so remote completion posts one. */
+ * A READ behind it completes only once they are. */
+bool ch3rma_connection_flush_writes(struct ch3rma_connection *connection)
+{
+    struct ch3rma_qp *qp = &connection->qp;
+    if (qp->last_write > qp->last_read && ch3rma_qp_can_post(qp, CH3RMA_ORDER_PROBE))
+        read_back(connection);
+    return qp->last_write <= qp->last_read;
+}
+
+/* A connection closes only when its work is complete, so this never has to reopen one. */
 ch3rma_status ch3rma_net_mark(struct ch3rma_connection *connection, enum ch3rma_completion level,
                               uint64_t *ticket)
 {
-    ch3rma_status status = CH3RMA_OK;
-    if (level == CH3RMA_COMPLETE_REMOTE && connection->last_write > connection->last_read)
-        status = read_back(connection);
-    *ticket = level == CH3RMA_COMPLETE_REMOTE ? connection->last_read : connection->last_user_use;
-    return status != CH3RMA_OK ? status : ch3rma_net_ring_doorbell(connection);
+    const bool is_remote = level == CH3RMA_COMPLETE_REMOTE;
+    struct ch3rma_wait wait = new_wait();
+    ch3rma_origin_lock();
+    while (is_remote && !ch3rma_connection_flush_writes(connection) && wait_step(connection, &wait))
+        continue;
+    *ticket = is_remote ? connection->qp.last_read : connection->last_user_use;
+    ch3rma_sender_ring_doorbell(sender);
+    return ch3rma_origin_leave(connection);
 }
 
 bool ch3rma_net_reached(const struct ch3rma_connection *connection, uint64_t ticket)
 {
-    return connection->qp.completed >= ticket;
+    ch3rma_origin_lock();
+    const bool reached = connection->qp.completed >= ticket;
+    ch3rma_origin_unlock();
+    return reached;
 }
 
-/* Outstanding work fails by itself if the peer is dead, so only an empty send queue gets a READ. */
+/* Outstanding work fails by itself if the peer is dead, and so does an attempt to reopen. So only
+ * an empty send queue gets a READ. */
 ch3rma_status ch3rma_net_probe(struct ch3rma_connection *connection)
 {
-    ch3rma_status status = CH3RMA_OK;
-    (void)ch3rma_net_poll();
-    if (connection->qp.added == connection->qp.completed)
-        status = read_back(connection);
-    return status != CH3RMA_OK ? status : ch3rma_net_ring_doorbell(connection);
+    ch3rma_origin_lock();
+    (void)ch3rma_outgoing_progress();
+    if (connection->state != CH3RMA_CONNECTION_OPEN &&
+        connection->state != CH3RMA_CONNECTION_DRAINING)
+        ch3rma_connection_want(connection, false);
+    else if (ch3rma_qp_is_idle(&connection->qp))
+        read_back(connection);
+    ch3rma_sender_ring_doorbell(sender);
+    return ch3rma_origin_leave(connection);
 }

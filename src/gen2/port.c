@@ -222,8 +222,6 @@ static int count_ports(struct ibv_context *context, struct ch3rma_port *whole)
     else if (context->device->transport_type != IBV_TRANSPORT_IB || attributes.max_qp_rd_atom < 1 ||
              attributes.max_qp_init_rd_atom < 1)
         rule_out(whole, "has no reliable connections with RDMA READ");
-    else if (attributes.max_srq < 1)
-        rule_out(whole, "has no shared receive queues");
     else if (attributes.phys_port_cnt == 0)
         rule_out(whole, "has no ports");
     else

@@ -1,6 +1,7 @@
 /* Builds work requests, decides their flags, and rings the doorbell. */
 #include "gen2/qp.h"
 
+#include <endian.h>
 #include <string.h>
 
 void ch3rma_sender_ring_doorbell(struct ch3rma_sender *sender)
@@ -25,10 +26,11 @@ void ch3rma_sender_ring_doorbell(struct ch3rma_sender *sender)
         return;
     }
     if (qp->posted == qp->completed) {
-        qp->cq->busy_qps++;
+        qp->cq->awaited++;
         sender->busy_qps++;
     }
     qp->posted = qp->added;
+    qp->last_use = atomic_load_explicit(&sender->counts.doorbells, memory_order_relaxed);
 }
 
 static void hold_bounce(struct ch3rma_qp *qp, struct ch3rma_bounce *bounce)
@@ -43,15 +45,27 @@ static void hold_bounce(struct ch3rma_qp *qp, struct ch3rma_bounce *bounce)
     qp->bounce_bytes += bounce->capacity;
 }
 
-static bool goes_inline(const struct ch3rma_wr *wr)
+static bool goes_inline(const struct ch3rma_qp *qp, const struct ch3rma_wr *wr)
 {
-    return wr->opcode != IBV_WR_RDMA_READ && wr->bytes <= ch3rma_device.inline_bytes;
+    return wr->opcode != IBV_WR_RDMA_READ && wr->bytes <= qp->inline_bytes;
 }
 
 static unsigned send_flags(const struct ch3rma_qp *qp, const struct ch3rma_wr *wr)
 {
-    return (goes_inline(wr) ? IBV_SEND_INLINE : 0U) |
+    return (goes_inline(qp, wr) ? IBV_SEND_INLINE : 0U) |
            (ch3rma_qp_needs_fence(qp, wr->order) ? IBV_SEND_FENCE : 0U);
+}
+
+static void note_order(struct ch3rma_qp *qp, const struct ch3rma_wr *wr)
+{
+    const bool is_data = wr->order == CH3RMA_ORDER_DATA;
+    if (wr->opcode == IBV_WR_RDMA_WRITE) {
+        qp->last_write = qp->added;
+        qp->last_data_write = is_data ? qp->added : qp->last_data_write;
+    } else if (wr->opcode == IBV_WR_RDMA_READ) {
+        qp->last_read = qp->added;
+        qp->last_data_read = is_data ? qp->added : qp->last_data_read;
+    }
 }
 
 void ch3rma_qp_post(struct ch3rma_qp *qp, const struct ch3rma_wr *wr)
@@ -63,11 +77,12 @@ void ch3rma_qp_post(struct ch3rma_qp *qp, const struct ch3rma_wr *wr)
 
     const uint32_t index = batch->length++;
     const void *local = wr->local;
-    if (goes_inline(wr)) /* the caller may reuse its buffer before the doorbell */
+    if (goes_inline(qp, wr)) /* the caller may reuse its buffer before the doorbell */
         local = memcpy(batch->inline_data[index], wr->local, wr->bytes);
     batch->sges[index] =
         (struct ibv_sge){.addr = (uintptr_t)local, .length = wr->bytes, .lkey = wr->lkey};
-    batch->may_coalesce = goes_inline(wr) && wr->order == CH3RMA_ORDER_DATA;
+    batch->may_coalesce =
+        goes_inline(qp, wr) && wr->order == CH3RMA_ORDER_DATA && wr->opcode == IBV_WR_RDMA_WRITE;
 
     /* Field by field: the rest of this large structure stays zero. */
     struct ibv_send_wr *send = &batch->wrs[index];
@@ -77,11 +92,11 @@ void ch3rma_qp_post(struct ch3rma_qp *qp, const struct ch3rma_wr *wr)
     send->num_sge = 1;
     send->opcode = wr->opcode;
     send->send_flags = send_flags(qp, wr);
+    send->imm_data = htobe32(wr->immediate);
     send->wr.rdma.remote_addr = wr->remote.address;
     send->wr.rdma.rkey = wr->remote.key;
 
-    if (wr->opcode == IBV_WR_RDMA_READ && wr->order != CH3RMA_ORDER_PROBE)
-        qp->last_read = qp->added;
+    note_order(qp, wr);
     if (wr->bounce != NULL)
         hold_bounce(qp, wr->bounce);
     /* A large request is worth a doorbell of its own: it travels while the next is prepared. */
@@ -100,7 +115,7 @@ static bool coalesce(struct ch3rma_qp *qp, struct ch3rma_remote_address to, cons
     const struct ibv_send_wr *send = &batch->wrs[last];
     const uint32_t length = batch->sges[last].length;
     if (send->wr.rdma.rkey != to.key || send->wr.rdma.remote_addr + length != to.address ||
-        length + bytes > ch3rma_at_most(qp->max_message, ch3rma_device.inline_bytes))
+        length + bytes > ch3rma_at_most(qp->max_message, qp->inline_bytes))
         return false;
     memcpy(batch->inline_data[last] + length, from, bytes);
     batch->sges[last].length += (uint32_t)bytes;
@@ -125,10 +140,10 @@ static uint32_t fragment_bytes(const struct ch3rma_qp *qp, size_t bytes)
 }
 
 size_t ch3rma_qp_write_copy(struct ch3rma_qp *qp, struct ch3rma_remote_address to, const void *from,
-                            size_t bytes, enum ch3rma_wr_order order)
+                            size_t bytes, enum ch3rma_wr_order order, uint32_t immediate)
 {
     struct ch3rma_sender *sender = qp->sender;
-    if (order == CH3RMA_ORDER_DATA && coalesce(qp, to, from, bytes)) {
+    if (order == CH3RMA_ORDER_DATA && immediate == 0 && coalesce(qp, to, from, bytes)) {
         ch3rma_sender_count(&sender->counts.inline_bytes, bytes);
         return bytes;
     }
@@ -139,8 +154,11 @@ size_t ch3rma_qp_write_copy(struct ch3rma_qp *qp, struct ch3rma_remote_address t
                            .local = from,
                            .lkey = sender->pool.mr.lkey,
                            .bytes = fragment_bytes(qp, bytes),
-                           .remote = to};
-    if (goes_inline(&wr)) {
+                           .remote = to,
+                           .immediate = immediate};
+    if (immediate != 0 && wr.bytes == bytes)
+        wr.opcode = IBV_WR_RDMA_WRITE_WITH_IMM;
+    if (goes_inline(qp, &wr)) {
         ch3rma_sender_count(&sender->counts.inline_bytes, wr.bytes);
     } else {
         wr.bounce = ch3rma_qp_get_bounce(qp, wr.bytes);

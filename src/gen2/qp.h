@@ -13,24 +13,29 @@
 
 enum { CH3RMA_BATCH_LENGTH = 32 };
 
-/* An overrun would destroy the CQ, so it has an entry for every send slot of its QPs. */
+/* An overrun would destroy the CQ, so it has an entry for every slot of its QPs' queues. */
 struct ch3rma_cq {
     struct ch3rma_cq *next;
     struct ibv_cq *ibv;
     uint32_t capacity, qp_count;
-    uint32_t busy_qps;       /* that await a completion */
+    uint32_t awaited;        /* QPs that await a completion, and AMs that await a reply */
     struct ch3rma_qp *qps[]; /* NULL where vacant */
 };
 
-/* A QP's work requests have sequence numbers from 1. */
+/* One end of a connection. It has a QP only while the connection is open. Its work requests have
+ * sequence numbers from 1, which run on from one QP to the next. */
 struct ch3rma_qp {
     struct ch3rma_sender *sender;
+    struct ibv_qp *ibv; /* NULL while it has none, and then the next four mean nothing */
     struct ch3rma_cq *cq;
-    struct ibv_qp *ibv; /* may be NULL after a failure */
-    uint32_t index;     /* in cq->qps */
+    uint32_t index; /* in cq->qps */
     uint32_t max_message;
+    uint32_t inline_bytes;
     uint64_t added, posted, completed; /* the latest work request to have got that far */
-    uint64_t last_read;                /* the latest READ that later work may have to wait for */
+    uint64_t last_write, last_data_write;
+    uint64_t last_read;      /* probes too: any READ makes the WRITEs before it visible */
+    uint64_t last_data_read; /* the latest READ that later work may have to wait for */
+    uint64_t last_use;       /* the sender's count of doorbells then */
     struct ch3rma_bounce *oldest_bounce, *newest_bounce;
     size_t bounce_bytes;
     const char *failure; /* NULL while it works */
@@ -54,9 +59,14 @@ struct ch3rma_sender_counts {
 
 struct ch3rma_sender {
     struct ch3rma_bounce_pool pool;
-    struct ibv_comp_channel *channel; /* NULL if nobody sleeps on its completions */
+    /* The target side's. The origin side has neither: its receives complete on the send CQs. */
+    struct ibv_comp_channel *channel;
+    struct ibv_cq *recv_cq;
+    void (*on_receive)(struct ch3rma_qp *qp, uint32_t immediate); /* the origin side's */
+    void (*on_failure)(struct ch3rma_qp *qp);                     /* before the QP goes */
     struct ch3rma_cq *cqs;
-    uint32_t busy_qps;
+    uint32_t qp_limit, live_qps, busy_qps;
+    _Atomic bool must_give_up_qp; /* the other side has none, and the device makes no more */
     struct ch3rma_batch batch;
     struct ch3rma_sender_counts counts;
 };
@@ -69,23 +79,35 @@ static inline void ch3rma_sender_count(_Atomic uint64_t *count, uint64_t more)
 
 /* ---- Creating, connecting and destroying: qp.c ---- */
 
-/* Fills a zeroed QP. A target's receives from `srq` into `recv_cq`; an origin's has neither. */
-ch3rma_status ch3rma_qp_create(struct ch3rma_qp *qp, struct ch3rma_sender *sender,
-                               struct ibv_srq *srq, struct ibv_cq *recv_cq);
+/* Gives it a QP. Its sender is set already. */
+ch3rma_status ch3rma_qp_create(struct ch3rma_qp *qp);
 
-/* Its place in the CQ is reused, so before the close it must not have had any work. */
+/* On return neither the device nor the peer touches this process's memory through that QP. */
 void ch3rma_qp_destroy(struct ch3rma_qp *qp);
 
 struct ch3rma_qp_info ch3rma_qp_describe(const struct ch3rma_qp *qp,
                                          const struct ch3rma_mr *reply_mr);
 
-/* Takes it to RTS, within the limits of both ends. */
-ch3rma_status ch3rma_qp_connect(struct ch3rma_qp *qp, const struct ch3rma_cm_message *peer);
+/* Takes it to RTS, within the limits of both ends, and fills its receive queue. */
+ch3rma_status ch3rma_qp_connect(struct ch3rma_qp *qp, const struct ch3rma_net_address *peer,
+                                const struct ch3rma_qp_info *info, uint64_t request_id);
 
-/* The ACK timeout, as verbs encodes it, at which all retries fit in that time. */
+/* A receive has no buffer: it only makes a WRITE with immediate data complete. On the target side
+ * its wr_id is the address of `qp`. Returns 0 or an errno value. */
+int ch3rma_qp_post_receive(struct ch3rma_qp *qp);
+
+/* The shortest ACK timeout, as verbs encodes it, whose retries together last that long. */
 uint8_t ch3rma_qp_ack_timeout(uint64_t timeout_nanoseconds);
 
-/* Destroys the QPs, CQs and pool, and frees each ch3rma_qp, which must come from malloc. */
+/* Walks over those that have a QP; NULL starts and ends. The current one must keep its QP. */
+struct ch3rma_qp *ch3rma_sender_next_qp(const struct ch3rma_sender *sender,
+                                        const struct ch3rma_qp *current);
+
+/* The eligible one that has posted nothing for longest, or NULL. */
+struct ch3rma_qp *ch3rma_sender_least_recent(const struct ch3rma_sender *sender,
+                                             bool (*is_eligible)(const struct ch3rma_qp *qp));
+
+/* Destroys the QPs, CQs and pool. */
 void ch3rma_sender_close(struct ch3rma_sender *sender);
 
 /* ---- Posting: post.c ---- */
@@ -103,18 +125,19 @@ struct ch3rma_wr {
     uint32_t lkey; /* not needed for what fits inline */
     uint32_t bytes;
     struct ch3rma_remote_address remote;
+    uint32_t immediate;           /* of an IBV_WR_RDMA_WRITE_WITH_IMM */
     struct ch3rma_bounce *bounce; /* goes back to the pool on completion */
 };
 
-/* A WRITE or SEND may execute before an earlier READ has fetched its data, unless it is fenced. */
+/* A WRITE may execute before an earlier READ has fetched its data, unless it is fenced. */
 static inline bool ch3rma_qp_needs_fence(const struct ch3rma_qp *qp, enum ch3rma_wr_order order)
 {
-    return order == CH3RMA_ORDER_FENCED && qp->last_read > qp->completed;
+    return order == CH3RMA_ORDER_FENCED && qp->last_data_read > qp->completed;
 }
 
 static inline bool ch3rma_qp_can_post(const struct ch3rma_qp *qp, enum ch3rma_wr_order order)
 {
-    return qp->failure == NULL && qp->added - qp->completed < ch3rma_device.sq_depth &&
+    return qp->ibv != NULL && qp->added - qp->completed < ch3rma_device.sq_depth &&
            !(ch3rma_qp_needs_fence(qp, order) && ch3rma_device.fences_stall);
 }
 
@@ -125,9 +148,10 @@ void ch3rma_qp_post(struct ch3rma_qp *qp, const struct ch3rma_wr *wr);
 struct ch3rma_bounce *ch3rma_qp_get_bounce(struct ch3rma_qp *qp, size_t bytes);
 
 /* Each moves as many of the bytes as one work request can, inline or through a bounce buffer, and
- * returns how many: 0 if there is no room now. */
+ * returns how many: 0 if there is no room now. An `immediate` other than 0 goes with the last byte.
+ */
 size_t ch3rma_qp_write_copy(struct ch3rma_qp *qp, struct ch3rma_remote_address to, const void *from,
-                            size_t bytes, enum ch3rma_wr_order order);
+                            size_t bytes, enum ch3rma_wr_order order, uint32_t immediate);
 size_t ch3rma_qp_read_copy(struct ch3rma_qp *qp, void *to, struct ch3rma_remote_address from,
                            size_t bytes);
 
@@ -140,6 +164,17 @@ static inline uint64_t ch3rma_qp_wr_id(const struct ch3rma_qp *qp, uint64_t sequ
     return (uint64_t)qp->index << 32 | (uint32_t)sequence;
 }
 
+static inline bool ch3rma_qp_is_idle(const struct ch3rma_qp *qp)
+{
+    return qp->added == qp->completed;
+}
+
+/* Whether a completion is this QP's, and not that of an earlier one in its place. */
+static inline bool ch3rma_qp_owns(const struct ch3rma_qp *qp, const struct ibv_wc *wc)
+{
+    return qp != NULL && qp->ibv != NULL && qp->ibv->qp_num == wc->qp_num;
+}
+
 /* A CQ with room for one more QP, created if need be. NULL comes with `status`. */
 struct ch3rma_cq *ch3rma_cq_with_room(struct ch3rma_sender *sender, ch3rma_status *status);
 
@@ -149,8 +184,13 @@ bool ch3rma_sender_poll(struct ch3rma_sender *sender);
 /* Makes the next completion an event on the sender's channel; false if it cannot. */
 bool ch3rma_sender_arm(struct ch3rma_sender *sender);
 
-/* Stops the QP for good, and frees its bounce buffers. The first reason, a constant, stays. */
+/* Forgets the work that has not completed, and frees its bounce buffers. Once the QP has stopped.
+ */
+void ch3rma_qp_drop_work(struct ch3rma_qp *qp);
+
+/* Destroys its QP, if it has one. The first reason stays, and so must its text. */
 void ch3rma_qp_fail(struct ch3rma_qp *qp, const char *reason);
+void ch3rma_qp_fail_by_status(struct ch3rma_qp *qp, enum ibv_wc_status status);
 void ch3rma_sender_fail(struct ch3rma_sender *sender, const char *reason);
 
 #endif

@@ -2,21 +2,39 @@
 #ifndef CH3RMA_GEN2_TARGET_H
 #define CH3RMA_GEN2_TARGET_H
 
+#include "gen2/cm.h"
 #include "gen2/qp.h"
+#include "gen2/receive_ring.h"
 
-enum { CH3RMA_SRQ_BUFFER_BYTES = CH3RMA_WIRE_ALIGNMENT + CH3RMA_NET_AM_BYTES };
+#include <sys/queue.h>
 
-/* A connection that this process has accepted. */
+enum ch3rma_incoming_state {
+    CH3RMA_INCOMING_CLOSED,
+    CH3RMA_INCOMING_REFUSED,  /* its QP could not be made; a repeat of its REQ tries again */
+    CH3RMA_INCOMING_WAITING,  /* for a QP and a ring */
+    CH3RMA_INCOMING_ACCEPTED, /* the origin's QP may not be ready for a WRITE yet */
+    CH3RMA_INCOMING_OPEN,
+    CH3RMA_INCOMING_CLOSING, /* the origin has drained, and this end's WRITEs must complete */
+};
+
+/* A connection of another process's to this one. It outlives its QPs, until the close. */
 struct ch3rma_incoming {
-    struct ch3rma_qp qp; /* first, so that closing the sender frees the connection */
+    struct ch3rma_qp qp; /* first, so that a pointer to either can be cast to the other */
+    enum ch3rma_incoming_state state;
     struct ch3rma_net_address peer;
-    uint64_t request_id;
-    struct ch3rma_remote_address reply_mr; /* the peer's */
+    uint32_t id; /* the origin's */
     uint32_t memo;
-    uint32_t partial_bytes;
-    char *partial; /* an AM whose other fragments are still to come */
+    uint64_t request_id;           /* of its latest REQ */
+    struct ch3rma_qp_info peer_qp; /* likewise */
+    struct ch3rma_receive_ring *ring;
+    bool writes_in_order;
+    bool may_owe_notification; /* if it fails, the origin must fail too */
+    bool is_backlogged;
+    uint64_t evicted_at; /* or 0 */
+    struct ch3rma_cm_timer evict_timer, recall_timer;
     struct ch3rma_backlog_write *backlog_head, *backlog_tail;
-    struct ch3rma_incoming *next_backlogged;
+    struct ch3rma_incoming *next, *next_backlogged;
+    TAILQ_ENTRY(ch3rma_incoming) link; /* while it is WAITING or CLOSING */
 };
 
 struct ch3rma_gen2_target {
@@ -24,16 +42,13 @@ struct ch3rma_gen2_target {
     ch3rma_am_handler *handler; /* NULL while closed */
     const struct ch3rma_mr *own_reply_mr;
     struct ibv_comp_channel *channel;
-    int interrupt_fd; /* valid while there is a channel; -1 if it could not be made */
-    struct ibv_srq *srq;
-    struct ch3rma_mr srq_mr;
-    struct ibv_cq *recv_cq; /* for the SRQ and the CM */
-    uint32_t recv_cq_entries;
+    int interrupt_fd;       /* valid while there is a channel; -1 if it could not be made */
+    struct ibv_cq *recv_cq; /* for every incoming QP and the CM */
+
+    _Atomic uint64_t next_due; /* when a datagram may have to be repeated, or 0 */
 
     /* Guarded by the agent's lock. */
     struct ch3rma_sender sender;
-    struct ch3rma_incoming **incoming; /* by rising QP number */
-    size_t incoming_count;
     struct ch3rma_incoming *backlogged; /* each connection that has a backlog */
     uint32_t serves;
     alignas(CH3RMA_WIRE_ALIGNMENT) char reply[CH3RMA_NET_AM_BYTES];
@@ -43,7 +58,7 @@ extern struct ch3rma_gen2_target ch3rma_gen2_target;
 
 /* ---- Dispatch: target.c ---- */
 
-ch3rma_status ch3rma_gen2_target_open(size_t units, ch3rma_am_handler *handler,
+ch3rma_status ch3rma_gen2_target_open(size_t units, uint32_t qp_limit, ch3rma_am_handler *handler,
                                       const struct ch3rma_mr *own_reply_mr);
 void ch3rma_gen2_target_close(void);
 
@@ -52,39 +67,44 @@ void ch3rma_gen2_target_close(void);
 ch3rma_status ch3rma_gen2_channel_open(void);
 void ch3rma_gen2_channel_close(void);
 
-/* ---- The shared receive queue (SRQ) and its CQ: srq.c ---- */
+/* ---- Accepting and closing: incoming.c ---- */
 
-ch3rma_status ch3rma_srq_open(uint32_t receives, uint32_t cq_entries);
-void ch3rma_srq_close(void); /* after every QP that uses either */
+void ch3rma_incoming_open(uint32_t qp_limit);
+void ch3rma_incoming_close_all(void); /* and the sender */
 
-char *ch3rma_srq_buffer(uint64_t wr_id);
-void ch3rma_srq_repost(uint64_t wr_id);
+/* A datagram from an origin. */
+void ch3rma_incoming_take_message(const struct ch3rma_cm_message *message);
 
-/* ---- Accepted connections: incoming.c ---- */
+/* Finishes closes, accepts those who wait, makes room for them, and repeats datagrams. */
+void ch3rma_incoming_manage(void);
 
-/* Accepts, repeats an earlier REP, or rejects. */
-void ch3rma_incoming_handle_req(const struct ch3rma_cm_message *req);
+/* Asks each origin whose connection has a backlog, and is not open, to open it. */
+void ch3rma_incoming_recall(void);
 
-/* By the number of this process's QP; NULL if there is none. */
-struct ch3rma_incoming *ch3rma_incoming_find(uint32_t qp_num);
-
-/* Says why, and fails the connection. The origin finds out when it next posts. */
+/* Says why, and fails the connection. */
 void ch3rma_incoming_drop(struct ch3rma_incoming *incoming, const char *reason);
 
-/* Closes the sender too. */
-void ch3rma_incoming_close_all(void);
-
 /* ---- Replies: reply.c ----
- * Waiting for room would let one slow origin hold up the agent. So what finds none is copied to the
- * connection's backlog and sent later, in order. The origin's AM buffers and notifications bound
- * that backlog. Offsets are into the origin's ch3rma_wire_reply_mr. */
+ * Waiting for room would let one slow origin hold up the agent. So what finds none, or no open
+ * connection, is copied to the connection's backlog and sent later, in order. The origin's credits
+ * and notifications bound that backlog. */
 
-void ch3rma_incoming_write(struct ch3rma_incoming *incoming, uint64_t offset, const char *data,
-                           size_t bytes);
+/* An `immediate` other than 0 completes at the origin, once all WRITEs so far are in its memory. */
+void ch3rma_incoming_write(struct ch3rma_incoming *incoming, struct ch3rma_remote_address to,
+                           const char *data, size_t bytes, uint32_t immediate);
 
-/* Behind the earlier writes; rings the doorbell. */
-void ch3rma_incoming_write_status(struct ch3rma_incoming *incoming, uint64_t offset,
+/* One word, which may land before earlier WRITEs. */
+void ch3rma_incoming_write_status(struct ch3rma_incoming *incoming, struct ch3rma_remote_address to,
                                   enum ch3rma_am_status status);
+
+static inline struct ch3rma_remote_address
+ch3rma_incoming_reply_mr(const struct ch3rma_incoming *incoming, uint64_t offset)
+{
+    return (struct ch3rma_remote_address){incoming->peer_qp.reply_mr + offset,
+                                          incoming->peer_qp.rkey};
+}
+
+void ch3rma_incoming_drop_backlog(struct ch3rma_incoming *incoming);
 
 /* Polls the send CQs and sends from the backlogs; true if it sent anything. If some is left, the
  * agent's thread wakes when there is room. */

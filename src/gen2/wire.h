@@ -7,12 +7,36 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
-enum { CH3RMA_WIRE_PROTOCOL = 0x63337202, CH3RMA_WIRE_ALIGNMENT = 64 };
+enum {
+    CH3RMA_WIRE_PROTOCOL = 0x63337203,
+    CH3RMA_WIRE_ALIGNMENT = 64,
+    CH3RMA_CM_REASON_BYTES = 128
+};
 
-/* Request, reply and reject, as InfiniBand's connection manager calls them. An echo tests a path,
- * and gets a REP of its own length, in which only `qp.max_message` is set: the longest echo that
- * the responder takes. */
-enum ch3rma_cm_kind { CH3RMA_CM_REQ, CH3RMA_CM_REP, CH3RMA_CM_REJ, CH3RMA_CM_ECHO };
+/* Named after InfiniBand's connection manager's, where that has the like. */
+enum ch3rma_cm_kind {
+    /* From a connection's origin. */
+    CH3RMA_CM_REQ,
+    CH3RMA_CM_RTU,    /* answers a RECALL: my QP is ready for your WRITEs */
+    CH3RMA_CM_DREQ,   /* I have drained; destroy your QP once your WRITEs are complete */
+    CH3RMA_CM_CLOSED, /* I have drained and destroyed my QP */
+    CH3RMA_CM_ORIGIN_FAILED,
+
+    /* From its target. */
+    CH3RMA_CM_REP,
+    CH3RMA_CM_REJ,    /* not now; ask again */
+    CH3RMA_CM_EVICT,  /* close it, since others wait */
+    CH3RMA_CM_RECALL, /* open it, since I have something for you */
+    CH3RMA_CM_DREP,   /* my QP is destroyed */
+    CH3RMA_CM_TARGET_FAILED,
+
+    /* An echo tests a path, and gets a reply of its own length, in which only `qp.max_message` is
+     * set: the longest echo that the responder takes. */
+    CH3RMA_CM_ECHO,
+    CH3RMA_CM_ECHO_REPLY,
+    CH3RMA_CM_PAYLOAD, /* of ch3rma_net_send_datagram, in `reason` */
+    CH3RMA_CM_NOTHING,
+};
 
 /* One end of a reliable connection, as the other must know it. */
 struct ch3rma_qp_info {
@@ -24,26 +48,41 @@ struct ch3rma_qp_info {
     uint16_t max_rd_atomic;
 };
 
-/* One datagram. It fits the smallest MTU. Padding may follow it. */
+/* What a target sets aside for one connection's AMs. */
+struct ch3rma_am_credits {
+    struct ch3rma_remote_address ring;
+    uint32_t ring_bytes;
+    uint32_t receives;
+};
+
+/* One datagram. Padding may follow it. */
 struct ch3rma_cm_message {
     uint32_t protocol;
     uint16_t kind;
     uint16_t token;      /* the recipient's */
-    uint64_t request_id; /* the same in a REQ, its repeats and their REP or REJ; it only grows */
+    uint64_t request_id; /* names one opening of the connection; it only grows */
     struct ch3rma_net_address sender;
-    struct ch3rma_qp_info qp;
+    uint32_t connection_id; /* the origin's */
     uint32_t padding_bytes;
-    char reason[128]; /* of a REJ */
+    struct ch3rma_qp_info qp;         /* of a REQ or a REP */
+    struct ch3rma_am_credits credits; /* of a REP, like the next */
+    uint64_t writes_in_order;
+    uint64_t admissions; /* of a REJ: it grows while the target's queue of connects moves */
+    char reason[CH3RMA_CM_REASON_BYTES]; /* of a REJ or a failure */
 };
 
-/* Precedes an AM's commands. An AM that is too long for one SEND continues in the next. */
+_Static_assert(sizeof(struct ch3rma_cm_message) <= 256, "it fits the smallest MTU");
+
+/* Precedes an AM's commands. */
 struct ch3rma_wire_header {
-    uint32_t slot;
+    uint64_t slot; /* the address of its ch3rma_wire_slot */
+    uint32_t rkey;
     uint16_t command_bytes;
     uint16_t reply_bytes;
 };
 
-/* An AM buffer at its origin. The target writes the reply, and then the status. */
+/* An AM buffer at its origin. The target writes either the status alone, or else data, with the
+ * status and the AM's offset in its ring added up as immediate data. */
 struct ch3rma_wire_slot {
     _Atomic uint64_t status;
     char padding[CH3RMA_WIRE_ALIGNMENT - sizeof(uint64_t) - sizeof(struct ch3rma_wire_header)];
@@ -54,19 +93,18 @@ struct ch3rma_wire_slot {
 
 _Static_assert(offsetof(struct ch3rma_wire_slot, header) + sizeof(struct ch3rma_wire_header) ==
                    offsetof(struct ch3rma_wire_slot, commands),
-               "a header and its commands travel in one SEND");
+               "a header and its commands travel in one WRITE");
 
 struct ch3rma_net_notification {
     _Atomic uint64_t status;
 };
 
-/* The only memory of gen2's that peers can reach. The first two words are the source and the
- * destination of flushes and probes; their values mean nothing. */
+/* What peers can reach of gen2's, besides AM buffers and rings. The first two words are the source
+ * and the destination of flushes and probes; their values mean nothing. */
 struct ch3rma_wire_reply_mr {
     uint64_t probe_source;
     alignas(CH3RMA_WIRE_ALIGNMENT) uint64_t probe_sink;
     struct ch3rma_net_notification notifications[CH3RMA_NET_NOTIFICATIONS];
-    struct ch3rma_wire_slot slots[];
 };
 
 #endif

@@ -2,7 +2,6 @@
 #include "crew.h"
 
 #include <string.h>
-#include <unistd.h>
 
 enum { MOST_AMS = 64, SPOILT = 0x5a, SHORT_TIMEOUT = 3 };
 
@@ -44,16 +43,26 @@ enum ch3rma_am_status run_errand(const struct ch3rma_am *am)
     return CH3RMA_AM_DONE;
 }
 
+struct parcel try_errand(struct ch3rma_connection *connection, enum errand errand, uint32_t serial,
+                         uint32_t request_bytes, uint32_t reply_bytes)
+{
+    const struct request request = {errand, serial};
+    struct ch3rma_net_am *am = ch3rma_net_am_get(connection);
+    if (am != NULL) {
+        memcpy(am->commands, &request, sizeof request);
+        fill(am->commands + sizeof request, request_bytes - sizeof request, serial);
+        SUCCEED(ch3rma_net_am_send(connection, am, request_bytes, reply_bytes));
+    }
+    return (struct parcel){am, serial, request_bytes, reply_bytes};
+}
+
 struct parcel send_errand(struct ch3rma_connection *connection, enum errand errand, uint32_t serial,
                           uint32_t request_bytes, uint32_t reply_bytes)
 {
-    const struct request request = {errand, serial};
-    struct ch3rma_net_am *am = ch3rma_net_am_get();
-    EXPECT(am != NULL);
-    memcpy(am->commands, &request, sizeof request);
-    fill(am->commands + sizeof request, request_bytes - sizeof request, serial);
-    SUCCEED(ch3rma_net_am_send(connection, am, request_bytes, reply_bytes));
-    return (struct parcel){am, serial, request_bytes, reply_bytes};
+    struct parcel parcel;
+    while ((parcel = try_errand(connection, errand, serial, request_bytes, reply_bytes)).am == NULL)
+        crew_pause();
+    return parcel;
 }
 
 static enum ch3rma_am_status await_status(struct ch3rma_connection *connection,
@@ -73,44 +82,46 @@ void collect_echo(struct ch3rma_connection *connection, struct parcel parcel)
     ch3rma_net_am_put(parcel.am);
 }
 
-/* All three keep all their AMs out at rank 0, which has fewer receives than that. */
+/* All three keep as many AMs out at rank 0 as they may. */
 static void flood(void)
 {
-    static const uint32_t sizes[] = {8, 16, 212, 213, 3000, CH3RMA_NET_AM_BYTES, 992};
+    static const uint32_t sizes[] = {8, 16, 204, 205, 3000, CH3RMA_NET_AM_BYTES, 984};
     enum { SIZES = sizeof sizes / sizeof *sizes, AMS = 3 * SIZES * SIZES };
-    struct parcel parcels[MOST_AMS];
-    const size_t count = ch3rma_net_am_count();
-    EXPECT(count >= 4 && count <= MOST_AMS);
+    struct parcel parcels[AMS];
     struct ch3rma_connection *connection = crew_connect(0);
-    for (uint32_t serial = 0; serial < AMS + count; serial++) {
-        if (serial == count)
-            EXPECT(ch3rma_net_am_get() == NULL);
-        if (serial >= count)
-            collect_echo(connection, parcels[serial % count]);
-        const uint32_t reply_bytes = serial % 5 == 0 ? 0 : sizes[serial / SIZES % SIZES];
-        if (serial < AMS)
-            parcels[serial % count] =
-                send_errand(connection, ECHO, serial, sizes[serial % SIZES], reply_bytes);
+    for (uint32_t sent = 0, collected = 0; collected < AMS;) {
+        const uint32_t reply_bytes = sent % 5 == 0 ? 0 : sizes[sent / SIZES % SIZES];
+        if (sent < AMS)
+            parcels[sent] = try_errand(connection, ECHO, sent, sizes[sent % SIZES], reply_bytes);
+        if (sent < AMS && parcels[sent].am != NULL) {
+            sent++;
+        } else {
+            EXPECT(collected < sent);
+            collect_echo(connection, parcels[collected++]);
+        }
     }
 }
 
-/* The target sleeps on its lock until the origins have run out of its receives. */
+/* The target serves nothing until the origins have run out of credits. Their AMs all arrive
+ * meanwhile, as the READ behind them shows. */
 static void target_not_ready(void)
 {
     struct parcel parcels[MOST_AMS];
-    const size_t count = ch3rma_net_am_count();
+    uint32_t count = 0;
     struct ch3rma_connection *connection = crew_connect(0);
     crew_meet();
     if (rank == 0)
         crew_lock_agent();
     crew_meet();
-    if (rank == 0) {
-        usleep(300000);
+    while ((parcels[count] = try_errand(connection, ECHO, count, 64, CH3RMA_NET_AM_BYTES)).am !=
+           NULL)
+        EXPECT(++count < MOST_AMS);
+    EXPECT(count >= 2);
+    SUCCEED(ch3rma_net_write_flag(connection, flag_at(0, 0), 1));
+    SUCCEED(crew_complete(connection, CH3RMA_COMPLETE_REMOTE));
+    crew_meet();
+    if (rank == 0)
         crew_unlock_agent();
-        return;
-    }
-    for (uint32_t i = 0; i < count; i++)
-        parcels[i] = send_errand(connection, ECHO, i, 64, CH3RMA_NET_AM_BYTES);
     for (uint32_t i = 0; i < count; i++)
         collect_echo(connection, parcels[i]);
 }
@@ -128,11 +139,11 @@ static void fault_returns_the_requests(void)
     }
 }
 
-/* Asks for a notification at that address. The reply must be the status alone. */
-static void queue_at(struct ch3rma_connection *connection, uint32_t serial, uint64_t address)
+/* The reply must be the status alone. */
+void queue_at(struct ch3rma_connection *connection, uint32_t serial, uint64_t address)
 {
     const struct request request = {QUEUE, serial};
-    struct ch3rma_net_am *am = ch3rma_net_am_get();
+    struct ch3rma_net_am *am = ch3rma_net_am_get(connection);
     EXPECT(am != NULL);
     memcpy(am->commands, &request, sizeof request);
     memcpy(am->commands + sizeof request, &address, sizeof address);
@@ -143,8 +154,8 @@ static void queue_at(struct ch3rma_connection *connection, uint32_t serial, uint
     ch3rma_net_am_put(am);
 }
 
-static void await_notification(struct ch3rma_connection *connection,
-                               const struct ch3rma_net_notification *notification)
+void await_notification(struct ch3rma_connection *connection,
+                        const struct ch3rma_net_notification *notification)
 {
     while (ch3rma_net_notification_status(notification) == CH3RMA_AM_PENDING) {
         crew_pause();
@@ -217,7 +228,7 @@ static void wrong_notification_address(void)
 }
 
 /* Rank 0 writes a reply and a notification only after rank 1 has disconnected. It then waits until
- * its device has given up on them, so that they cannot still be on their way. */
+ * its end has failed too, so that they cannot still be on their way. */
 static void disconnect_shuts_the_peer_out(void)
 {
     struct ch3rma_connection *connection = rank == 1 ? crew_connect(0) : NULL;

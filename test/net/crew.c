@@ -5,6 +5,7 @@
 #include "util/clock.h"
 #include "util/wait.h"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -147,6 +148,22 @@ void crew_await_flag(size_t index, uint64_t value)
         crew_pause();
 }
 
+void *crew_nic_function(const char *name)
+{
+    void *function = dlsym(RTLD_DEFAULT, name);
+    if (function != NULL)
+        return function;
+    (void)fputs("it needs the strict NIC\n", stderr);
+    _exit(SKIPPED);
+}
+
+uint64_t crew_nic_count(const char *name)
+{
+    uint64_t (*count)(const char *name) = NULL;
+    *(void **)&count = dlsym(RTLD_DEFAULT, "strict_nic_count");
+    return count != NULL ? count(name) : 0;
+}
+
 bool message_has(const char *words)
 {
     return strstr(ch3rma_explanation(), words) != NULL;
@@ -178,6 +195,8 @@ static struct ch3rma_pin *open_member(const struct scenario *scenario)
     SUCCEED(ch3rma_settings_load(rank == 0));
     if (scenario->timeout_seconds != 0)
         ch3rma_settings.timeout = scenario->timeout_seconds * CH3RMA_SECOND;
+    if (scenario->queue_pairs != 0)
+        ch3rma_net_describe_job(CREW_SIZE, 1 << 20); /* a node so full that it gets the fewest */
     ch3rma_wait_configure(progress, ch3rma_settings.stall_after);
     SUCCEED(ch3rma_net_survey(fabrics));
     SUCCEED(ch3rma_net_open(fabrics[0], run_errand, &members[rank].address));
@@ -199,6 +218,9 @@ static void play(const struct scenario *scenario)
     crew_meet();
     scenario->play();
     crew_meet();
+    EXPECT(crew_nic_count("receiver_not_ready") == 0);
+    EXPECT(scenario->queue_pairs == 0 ||
+           crew_nic_count("peak_queue_pairs") <= (uint64_t)scenario->queue_pairs + 1);
     atomic_store(&agent_must_stop, true);
     ch3rma_net_interrupt();
     EXPECT(pthread_join(agent, NULL) == 0);
@@ -209,21 +231,21 @@ static void play(const struct scenario *scenario)
 }
 
 /* If one fails, the others go when this process does. */
-static bool await_members(const pid_t pids[CREW_SIZE])
+static int await_members(const pid_t pids[CREW_SIZE])
 {
     for (int left = CREW_SIZE; left > 0; left--) {
         int status = 0;
         const pid_t ended = wait(&status);
         if (ended < 0 || status != 0)
-            return false;
+            return WEXITSTATUS(status) == SKIPPED ? SKIPPED : EXIT_FAILURE;
         for (int peer = 0; peer < CREW_SIZE; peer++)
             if (pids[peer] == ended)
                 members[peer].meetings = DEAD;
     }
-    return true;
+    return EXIT_SUCCESS;
 }
 
-bool crew_run(const struct scenario *scenario)
+int crew_run(const struct scenario *scenario)
 {
     pid_t pids[CREW_SIZE];
     members = mmap(NULL, CREW_SIZE * sizeof *members, PROT_READ | PROT_WRITE,

@@ -7,7 +7,7 @@
 
 #include <stdatomic.h>
 
-enum { CREW_SIZE = 3, WINDOW_BYTES = 1 << 20, FLAGS = 8 };
+enum { CREW_SIZE = 3, WINDOW_BYTES = 1 << 20, FLAGS = 8, SKIPPED = 77 };
 
 struct window {
     _Atomic uint64_t flags[FLAGS];
@@ -26,14 +26,15 @@ struct scenario {
     void (*play)(void);
     uint64_t timeout_seconds; /* 0 keeps the setting */
     uint32_t max_message;     /* 0 keeps the port's */
+    int queue_pairs;          /* unless the setting is given */
 };
 
 /* Each ends with an empty one. */
 extern const struct scenario data_scenarios[], am_scenarios[], failure_scenarios[],
-    reentry_scenarios[];
+    reentry_scenarios[], limit_scenarios[];
 
-/* True if all three ended well. */
-bool crew_run(const struct scenario *scenario);
+/* EXIT_SUCCESS if all three ended well, SKIPPED, or EXIT_FAILURE. */
+int crew_run(const struct scenario *scenario);
 
 /* Waits for all that have not died. */
 void crew_meet(void);
@@ -59,6 +60,12 @@ void crew_pause(void);
 ch3rma_status crew_complete(struct ch3rma_connection *connection, enum ch3rma_completion level);
 void crew_await_flag(size_t index, uint64_t value);
 
+/* A function of strict_nic.h. Without the strict NIC, the scenario is skipped. */
+void *crew_nic_function(const char *name);
+
+/* One of the strict NIC's counts; 0 on other devices. */
+uint64_t crew_nic_count(const char *name);
+
 bool message_has(const char *words);
 
 void fill(char *bytes, size_t count, uint64_t salt);
@@ -78,6 +85,15 @@ struct parcel {
 /* `serial` counts the connection's AMs from 0. The request takes at least 8 bytes. */
 struct parcel send_errand(struct ch3rma_connection *connection, enum errand errand, uint32_t serial,
                           uint32_t request_bytes, uint32_t reply_bytes);
+
+/* The same, but its `am` is NULL where that would wait for credits or a buffer. */
+struct parcel try_errand(struct ch3rma_connection *connection, enum errand errand, uint32_t serial,
+                         uint32_t request_bytes, uint32_t reply_bytes);
+
+/* Asks for a notification at that address, which a RELEASE from any rank brings. */
+void queue_at(struct ch3rma_connection *connection, uint32_t serial, uint64_t address);
+void await_notification(struct ch3rma_connection *connection,
+                        const struct ch3rma_net_notification *notification);
 
 /* Waits for DONE, checks the reply and puts the buffer back. */
 void collect_echo(struct ch3rma_connection *connection, struct parcel parcel);

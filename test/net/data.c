@@ -75,6 +75,9 @@ static void flag_follows_writes_and_reads(void)
         SUCCEED(ch3rma_net_write(connection, data_at(1, 0), out, BYTES));
         if (round % 2 == 0)
             SUCCEED(ch3rma_net_read(connection, in, data_at(1, BYTES), BYTES));
+        if (!ch3rma_net_flag_follows_writes(connection))
+            SUCCEED(crew_complete(connection, CH3RMA_COMPLETE_REMOTE));
+        EXPECT(ch3rma_net_flag_follows_writes(connection));
         SUCCEED(ch3rma_net_write_flag(connection, flag_at(1, 0), round));
         SUCCEED(crew_complete(connection, CH3RMA_COMPLETE_LOCAL));
         EXPECT(round % 2 != 0 || is_filled(in, BYTES, round));

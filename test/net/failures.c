@@ -1,7 +1,10 @@
 /* Peers that die or never answer: an error for those who use them, and no harm to the rest. */
 #include "crew.h"
 
-enum { VICTIM = 2, SHORT_TIMEOUT = 3, LONG_TIMEOUT = 3600 };
+#include "config/settings.h"
+#include "util/clock.h"
+
+enum { VICTIM = 2, SHORTEST_TIMEOUT = 1, SHORT_TIMEOUT = 3, LONG_TIMEOUT = 3600 };
 
 void exercise(struct ch3rma_connection *connection, int peer, uint32_t serial)
 {
@@ -24,6 +27,7 @@ static void dead_target(void)
     if (rank == VICTIM)
         crew_die();
     crew_await_death(VICTIM);
+    const uint64_t began = ch3rma_now();
     ch3rma_status status = CH3RMA_OK;
     while (status == CH3RMA_OK) {
         static char bytes[50000];
@@ -32,6 +36,7 @@ static void dead_target(void)
         crew_pause();
     }
     EXPECT(status == CH3RMA_ERR_OTHER && message_has("lost the peer at"));
+    EXPECT(message_has("no answer within 3 s") && ch3rma_now() - began >= ch3rma_settings.timeout);
     ch3rma_explain("none");
     EXPECT(ch3rma_net_write_flag(lost, flag_at(VICTIM, 0), 1) == status && message_has("lost"));
     EXPECT(crew_complete(lost, CH3RMA_COMPLETE_LOCAL) == status);
@@ -48,8 +53,8 @@ static void dead_origin(void)
         crew_lock_agent();
     crew_meet();
     if (rank == VICTIM) {
-        for (uint32_t i = 0; i < ch3rma_net_am_count() && i < 7; i++)
-            (void)send_errand(connection, ECHO, i, 8, CH3RMA_NET_AM_BYTES);
+        for (uint32_t i = 0; try_errand(connection, ECHO, i, 8, CH3RMA_NET_AM_BYTES).am != NULL;)
+            i++;
         SUCCEED(ch3rma_net_write_flag(connection, flag_at(0, 0), 1));
         SUCCEED(crew_complete(connection, CH3RMA_COMPLETE_REMOTE));
         crew_die();
@@ -79,7 +84,58 @@ static void nobody_answers(void)
     exercise(crew_connect(1), 1, 0);
 }
 
+static void tell_nic(const char *function)
+{
+    void (*call)(void) = NULL;
+    *(void **)&call = crew_nic_function(function);
+    call();
+}
+
+/* Rank 0's own side breaks. Its errors must say so, on an open connection and on a new one. */
+static void breaks(const char *function, const char *words)
+{
+    if (rank != 0)
+        return;
+    struct ch3rma_connection *connection = crew_connect(1);
+    tell_nic(function);
+    SUCCEED(ch3rma_net_write_flag(connection, flag_at(1, 0), 1));
+    EXPECT(crew_complete(connection, CH3RMA_COMPLETE_REMOTE) == CH3RMA_ERR_OTHER);
+    EXPECT(message_has("through strict0:1") && message_has(words));
+    const struct ch3rma_net_address address = crew_address(2);
+    EXPECT(ch3rma_net_connect(&address, &connection) == CH3RMA_ERR_OTHER);
+    EXPECT(message_has("through strict0:1") && message_has(words));
+}
+
+static void port_goes_down(void)
+{
+    breaks("strict_nic_cut_link", "that port is down");
+}
+
+static void device_hangs(void)
+{
+    breaks("strict_nic_hang", "that device has stopped completing");
+}
+
+/* The link is cut for over half of the timeout. */
+static void outage_is_survived(void)
+{
+    if (rank != 0)
+        return;
+    struct ch3rma_connection *connection = crew_connect(1);
+    tell_nic("strict_nic_cut_link");
+    const uint64_t began = ch3rma_now();
+    const struct parcel parcel = send_errand(connection, ECHO, 0, 64, 64);
+    while (ch3rma_now() - began < ch3rma_settings.timeout * 3 / 5)
+        crew_pause();
+    tell_nic("strict_nic_restore_link");
+    collect_echo(connection, parcel);
+    exercise(connection, 1, 1);
+}
+
 const struct scenario failure_scenarios[] = {
+    {"port_goes_down", .play = port_goes_down, .timeout_seconds = SHORTEST_TIMEOUT},
+    {"device_hangs", .play = device_hangs, .timeout_seconds = SHORTEST_TIMEOUT},
+    {"outage_is_survived", .play = outage_is_survived, .timeout_seconds = SHORT_TIMEOUT},
     {"dead_target", .play = dead_target, .timeout_seconds = SHORT_TIMEOUT},
     {"dead_origin", .play = dead_origin, .timeout_seconds = LONG_TIMEOUT},
     {"nobody_answers", .play = nobody_answers, .timeout_seconds = SHORT_TIMEOUT},

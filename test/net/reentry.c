@@ -58,6 +58,14 @@ static size_t free_bounce_buffers(void)
     return count;
 }
 
+static bool is_quiet(void)
+{
+    ch3rma_origin_lock();
+    const bool quiet = ch3rma_gen2_origin.sender.busy_qps == 0;
+    ch3rma_origin_unlock();
+    return quiet;
+}
+
 static void use_the_other_and_disconnect(void)
 {
     SUCCEED(ch3rma_net_probe(waiting));
@@ -70,7 +78,7 @@ static ch3rma_status send_an_am(void)
 {
     for (uint32_t i = 0; i < ch3rma_device.sq_depth; i++)
         (void)ch3rma_net_write_flag(waiting, flag_at(VICTIM, 0), 1); /* the AM fails too */
-    struct ch3rma_net_am *am = ch3rma_net_am_get();
+    struct ch3rma_net_am *am = ch3rma_net_am_get(waiting);
     EXPECT(am != NULL);
     const ch3rma_status status = ch3rma_net_am_send(waiting, am, 8, 0);
     ch3rma_net_am_put(am);
@@ -103,7 +111,7 @@ static void disconnect_ends_a_wait(void)
                          ? ch3rma_net_write(waiting, data_at(VICTIM, 0), bytes, sizes[kind])
                          : ch3rma_net_read(waiting, bytes, data_at(VICTIM, 0), sizes[kind % SIZES]);
         EXPECT(status == CH3RMA_ERR_OTHER && message_has("disconnected"));
-        while (ch3rma_gen2_origin.sender.busy_qps > 0)
+        while (!is_quiet())
             crew_pause();
         EXPECT(free_bounce_buffers() == all_free);
     }

@@ -172,12 +172,12 @@ START_TEST(no_port_comes_with_the_reasons)
 }
 END_TEST
 
-START_TEST(seven_tries_fit_half_the_timeout)
+START_TEST(seven_tries_outlast_the_timeout)
 {
     for (uint64_t timeout = CH3RMA_SECOND / 10; timeout < 86400 * CH3RMA_SECOND; timeout *= 3) {
         const uint64_t tries = UINT64_C(7) * 4096 << ch3rma_qp_ack_timeout(timeout);
-        ck_assert_uint_le(tries, timeout / 2);
-        ck_assert_uint_gt(tries, timeout / 4);
+        ck_assert_uint_ge(tries, timeout);
+        ck_assert_uint_lt(tries, 2 * timeout);
     }
     ck_assert_uint_gt(ch3rma_qp_ack_timeout(1), 0); /* which would mean "for ever" */
 }
@@ -194,6 +194,6 @@ int main(void)
     tcase_add_test(cases, rails_leave_room_for_the_routed_fabric);
     tcase_add_test(cases, each_partition_is_a_fabric);
     tcase_add_test(cases, no_port_comes_with_the_reasons);
-    tcase_add_test(cases, seven_tries_fit_half_the_timeout);
+    tcase_add_test(cases, seven_tries_outlast_the_timeout);
     return run_cases("port", cases);
 }

@@ -24,6 +24,7 @@ void ch3rma_start(const struct ch3rma_job *job)
     ch3rma_process_id = getpid();
     (void)ch3rma_settings_load(job->rank == 0); /* a bad value fails the first window */
     ch3rma_views_prepare();
+    ch3rma_net_describe_job(job->size, job->node_size);
     ch3rma_wait_configure(ch3rma_progress_in_wait, ch3rma_settings.stall_after);
 }
 

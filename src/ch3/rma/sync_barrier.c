@@ -24,6 +24,9 @@ ch3rma_status ch3rma_barrier_step(struct ch3rma_window *window, int *awaited)
     const int size = window->comm->size;
     for (; under_way(window); window->barrier_rounds_left--) {
         const uint32_t round = ch3rma_barrier_rounds(size) - window->barrier_rounds_left;
+        /* A rank may be one barrier ahead, and its flags may land in any order. So odd and even
+         * barriers have a word each. */
+        const uint32_t flag = ch3rma_barrier_flag(round) + (uint32_t)(window->barriers % 2);
         const int distance = 1 << round;
         const int above = rank + distance - (rank + distance >= size ? size : 0);
         *awaited = rank - distance + (rank < distance ? size : 0);
@@ -32,13 +35,11 @@ ch3rma_status ch3rma_barrier_step(struct ch3rma_window *window, int *awaited)
             if (status == CH3RMA_OK)
                 status = ch3rma_target_prepare(window, above);
             if (status == CH3RMA_OK)
-                status = ch3rma_write_flag(window, above, ch3rma_barrier_flag(round),
-                                           window->barriers, false);
+                status = ch3rma_write_flag(window, above, flag, window->barriers, false);
             if (status != CH3RMA_OK)
                 return status;
         }
-        window->barrier_signalled =
-            ch3rma_own_flag(window, ch3rma_barrier_flag(round)) < window->barriers;
+        window->barrier_signalled = ch3rma_own_flag(window, flag) < window->barriers;
         if (window->barrier_signalled)
             return CH3RMA_OK;
     }

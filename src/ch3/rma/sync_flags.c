@@ -6,9 +6,11 @@ static ch3rma_status write_by_endpoint(struct ch3rma_window *window, int rank, u
                                        uint64_t value, bool behind_operations)
 {
     struct ch3rma_channel *channel = &ch3rma_ep_of(window, rank)->channel;
-    /* An RDMA write would overtake AMs that the agent has not applied yet. */
+    /* An RDMA write would overtake AMs that the agent has not applied yet, and on some devices
+     * other writes. */
     if (channel->connection != NULL && window->rows[rank].flags_pinned &&
-        !(behind_operations && ch3rma_channel_is_busy(channel)))
+        (!behind_operations ||
+         (!ch3rma_channel_is_busy(channel) && ch3rma_net_flag_follows_writes(channel->connection))))
         return ch3rma_channel_check(
             channel, ch3rma_net_write_flag(channel->connection,
                                            ch3rma_flag_address(&window->rows[rank], flag), value));
