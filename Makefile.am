@@ -14,9 +14,8 @@ EXTRA_libch3rma_a_DEPENDENCIES = $(srcdir)/sources.am
 
 bin_PROGRAMS = ch3rma-info
 ch3rma_info_SOURCES = $(info_sources)
-ch3rma_info_CPPFLAGS = $(AM_CPPFLAGS) -DCH3RMA_VERSION='"$(VERSION)"' -DCH3RMA_HOST='"MPICH 4.0.2"'
+ch3rma_info_CPPFLAGS = $(AM_CPPFLAGS) -DCH3RMA_VERSION='"$(VERSION)"' -DCH3RMA_HOST='"$(HOST_NAME)"'
 ch3rma_info_LDADD = libch3rma.a $(engine_libs)
-dist_bin_SCRIPTS = tools/ch3rma-run
 dist_man_MANS = $(manual_pages)
 dist_pkgdata_DATA = LICENSE
 exampledir = $(pkgdatadir)/examples
@@ -29,6 +28,8 @@ EXTRA_PROGRAMS =
 CLEANFILES = $(EXTRA_PROGRAMS)
 
 if WITH_MPICH
+dist_bin_SCRIPTS = tools/ch3rma-run
+dist_man_MANS += tools/ch3rma-run.1
 noinst_LIBRARIES += libadapter.a
 libadapter_a_SOURCES = $(adapter_sources)
 libadapter_a_CPPFLAGS = $(AM_CPPFLAGS) @$(MPICH)/cflags
@@ -47,7 +48,7 @@ endif
 AUTOMAKE_OPTIONS = -Wno-portability
 
 EXTRA_DIST = .ci .clang-format .clang-tidy CONTRIBUTING.md README.md \
-	bench docs examples maint src test tools
+	bench docs examples maint packaging src test tools
 
 ## EXTRA_DIST also finds these folders' namesakes in a build folder.
 dist-hook:

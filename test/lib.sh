@@ -39,6 +39,10 @@ unset shim source
 # hwloc's plug-ins slow every start, by seconds in the guest, and leak.
 export HWLOC_PLUGINS_PATH=/nonexistent
 
+# A folder of maint/preload's holds another MPI with the library preloaded, and a list of its own.
+skip_lists=("$ROOT/test/skips") preloaded=''
+[[ ! -e $MPI_PREFIX/host ]] || skip_lists+=("$MPI_PREFIX/skips") preloaded=$(<"$MPI_PREFIX/name")
+
 failures=0 offered=0
 trap 'exit $(($? ? $? : failures > 0))' EXIT
 
@@ -65,7 +69,7 @@ selected() {
 # excused NAME: reports a skip if test/skips lists the test, unless NO_SKIPS is set.
 excused() {
     [[ ! ${NO_SKIPS-} ]] && awk -v name="$SUITE/$1" '/^[^#]/ && name ~ "^(" $1 ")$" {
-        $1 = ""; print "skip " name " (" substr($0, 2) ")"; found = 1; exit } END { exit !found }' "$ROOT/test/skips"
+        $1 = ""; print "skip " name " (" substr($0, 2) ")"; found = 1; exit } END { exit !found }' "${skip_lists[@]}"
 }
 
 # check NAME PROGRAM ARGUMENT...: passes if it exits with 0 within LIMIT, and prints a line that
@@ -119,6 +123,7 @@ launch() {
     *) die "no route called $route" ;;
     esac
     [[ $route != mixed || ! -x $MPI_PREFIX/bin/mpiname ]] || { echo "MVAPICH2 cannot split a node"; return 77; }
+    [[ $route != mixed || $preloaded != openmpi-* ]] || { echo "Open MPI cannot split a node"; return 77; }
     if [[ $route == nic || $route == mixed ]]; then
         [[ -e $NIC_DIR/libibverbs.so.1 ]] || die "the strict NIC is not built; call need_nic"
         settings+=("LD_LIBRARY_PATH=$NIC_DIR:$LD_LIBRARY_PATH")

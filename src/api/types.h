@@ -17,9 +17,10 @@ struct ch3rma_job {
     int rank, size; /* in MPI_COMM_WORLD */
     int node;       /* the host's number for this node */
     int node_rank, node_size;
-    bool threaded;      /* several threads may call MPI at once */
-    bool host_uses_cma; /* for its own messages */
-    bool adds_bytes;    /* the host allows arithmetic on MPI_BYTE, whose element is then UINT8 */
+    bool threaded;        /* several threads may call MPI at once */
+    bool host_uses_cma;   /* for its own messages */
+    bool adds_bytes;      /* the host allows arithmetic on MPI_BYTE, whose element is then UINT8 */
+    const char *fallback; /* what messages call the host's own one-sided code */
 };
 
 enum ch3rma_flavor {

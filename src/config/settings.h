@@ -22,6 +22,7 @@ struct ch3rma_settings {
     enum ch3rma_share_pages share_pages;
     bool cma;           /* use process_vm_readv and process_vm_writev where they are allowed */
     bool userfaultfd;   /* watch memory, and so cache registrations, where that is allowed */
+    bool host_buffers;  /* the user vouches that no one-sided buffer is on a GPU */
     uint64_t pin_limit; /* bytes; 0 derives it from RLIMIT_MEMLOCK and physical memory */
     char device[CH3RMA_DEVICE_NAME_BYTES]; /* empty picks the best */
     int port;                              /* 0 picks one */

@@ -206,9 +206,9 @@ static const struct ch3rma_word never[] = {
 
 const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT] = {
     {"CH3RMA_ENABLE", SWITCH(enable),
-     .purpose = "With no, every window goes to stock CH3."},
+     .purpose = "With no, every window goes to the host MPI."},
     {"CH3RMA_REQUIRE", SWITCH(require),
-     .purpose = "With yes, a window that would fall back to stock CH3 is an error."},
+     .purpose = "With yes, a window that would fall back to the host MPI is an error."},
     {"CH3RMA_TRANSPORT", "auto or verbs", .type = &choice_type, FIELD(transport), transports,
      .purpose = "With verbs, every other rank counts as remote, except in a shared window."},
     {"CH3RMA_REPORT", "yes, no, or a file name that ends in .json", .type = &report_type,
@@ -229,6 +229,9 @@ const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT] = {
      .purpose = "Allows cross-memory attach between the ranks of a node."},
     {"CH3RMA_USERFAULTFD", SWITCH(userfaultfd),
      .purpose = "Allows memory to be watched, without which no registration is cached and no page shared."},
+    {"CH3RMA_HOST_BUFFERS", SWITCH(host_buffers),
+     .purpose = "With yes, you vouch that no window or one-sided buffer is on a GPU, so ch3rma-exec "
+                "serves a process that has loaded a GPU driver."},
     {"CH3RMA_PIN_LIMIT", "auto, unlimited, or a size such as 512M", .type = &quantity_type,
      FIELD(pin_limit), pin_limits, ch3rma_size_units, .least = 1, .most = UNLIMITED_BYTES,
      .purpose = "The most that a rank pins; auto follows the memlock limit and physical memory."},

@@ -42,10 +42,14 @@ int main(void)
 
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+#ifdef MPICH_NAME
     const MPI_Win strangers[] = {MPI_WIN_NULL, 0, 1};
+#else
+    const MPI_Win strangers[] = {MPI_WIN_NULL, NULL}; /* any other pointer is followed */
+#endif
     for (int i = 0; i < LENGTH(strangers); i++) {
         MPI_Error_class(MPI_Put(&word, 1, MPI_LONG, 0, 0, 1, MPI_LONG, strangers[i]), &last_class);
-        CHECK(last_class == MPI_ERR_WIN, "handle %#x gives class %d", strangers[i], last_class);
+        CHECK(last_class == MPI_ERR_WIN, "handle %d gives class %d", i, last_class);
     }
     return end();
 }

@@ -27,7 +27,12 @@ int main(void)
     int key;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, use_and_free, &key, NULL);
     MPI_Comm_set_attr(MPI_COMM_SELF, key, &windows[0]);
+#ifdef OPEN_MPI /* it has shut down before it comes to MPI_COMM_WORLD's */
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, use_and_free, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, &windows[1]);
+#else
     MPI_Comm_set_attr(WORLD, key, &windows[1]);
+#endif
     MPI_Finalize();
     CHECK(callbacks == 2, "%d callbacks ran", callbacks);
     if (me == 0 && !errors)

@@ -59,7 +59,9 @@ static const struct type types[] = {
     {MPI_INTEGER2, OTHER_INTEGER, BITS, 0},
     {MPI_INTEGER4, OTHER_INTEGER, BITS, 0},
     {MPI_INTEGER8, OTHER_INTEGER, BITS, 0},
+#ifdef MPI_INTEGER16
     {MPI_INTEGER16, OTHER_INTEGER, BITS, 0},
+#endif
     {MPI_FLOAT, REAL, IEEE, 0},
     {MPI_DOUBLE, REAL, IEEE, 0},
     {MPI_REAL, REAL, IEEE, 0},

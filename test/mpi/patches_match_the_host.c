@@ -25,6 +25,10 @@ static void compare_patches(const struct window *window, MPI_Datatype element, i
     const int strides[] = {-7, -length, 0, 1, length, 7};
     MPI_Datatype type;
     for (int k = 0; k < LENGTH(strides); k++) {
+#ifdef OPEN_MPI
+        if (element == MPI_BYTE && strides[k] == -1)
+            continue; /* its own MPI_Pack takes a stride of -1 byte for 1 */
+#endif
         MPI_Type_vector(rows, length, strides[k], element, &type);
         compare(window, type);
     }

@@ -9,6 +9,12 @@
 enum kind { RGET, NONE, RECEIVE, RPUT, SEND, RACCUMULATE, TO_PROC_NULL, RGET_ACCUMULATE, KINDS };
 enum { FIRST_VALUE = 1000, LATE_TAG = MOST_REQUESTS, RUBBISH = 0x55 };
 
+#ifdef OPEN_MPI
+#define NEGATIVE_COUNT_CLASS MPI_ERR_ARG
+#else
+#define NEGATIVE_COUNT_CLASS MPI_ERR_COUNT
+#endif
+
 static const struct window *window;
 static struct outcome outcome;
 
@@ -160,7 +166,8 @@ static void errors_come_back(enum completion completion)
     CHECK(outcome.code != MPI_SUCCESS, "a null pointer was accepted");
     if (completion > TEST) {
         call_once(completion, -1, requests, true, &outcome);
-        CHECK(class_of(outcome.code) == MPI_ERR_COUNT, "a negative count gave %d", outcome.code);
+        CHECK(class_of(outcome.code) == NEGATIVE_COUNT_CLASS, "a negative count gave %d",
+              outcome.code);
     }
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_ARE_FATAL);

@@ -153,20 +153,32 @@ END_TEST
 
 START_TEST(every_setting_reaches_its_field)
 {
-    char *environment[] = {
-        "CH3RMA_ENABLE=0",        "CH3RMA_REQUIRE=1",       "CH3RMA_TRANSPORT=verbs",
-        "CH3RMA_CMA=0",           "CH3RMA_USERFAULTFD=0",   "CH3RMA_PIN_LIMIT=3k",
-        "CH3RMA_DEVICE=rxe0:2",   "CH3RMA_GID_INDEX=3",     "CH3RMA_SERVICE_LEVEL=4",
-        "CH3RMA_PARTITION_KEY=5", "CH3RMA_TRAFFIC_CLASS=6", "CH3RMA_MTU=512",
-        "CH3RMA_TIMEOUT=7",       "CH3RMA_STALL_SECONDS=8", "CH3RMA_REPORT=r.json",
-        "CH3RMA_CHECKS=loose",    "CH3RMA_SHARE_PAGES=on",  NULL};
+    char *environment[] = {"CH3RMA_ENABLE=0",
+                           "CH3RMA_REQUIRE=1",
+                           "CH3RMA_TRANSPORT=verbs",
+                           "CH3RMA_CMA=0",
+                           "CH3RMA_USERFAULTFD=0",
+                           "CH3RMA_PIN_LIMIT=3k",
+                           "CH3RMA_DEVICE=rxe0:2",
+                           "CH3RMA_GID_INDEX=3",
+                           "CH3RMA_SERVICE_LEVEL=4",
+                           "CH3RMA_PARTITION_KEY=5",
+                           "CH3RMA_TRAFFIC_CLASS=6",
+                           "CH3RMA_MTU=512",
+                           "CH3RMA_TIMEOUT=7",
+                           "CH3RMA_STALL_SECONDS=8",
+                           "CH3RMA_REPORT=r.json",
+                           "CH3RMA_CHECKS=loose",
+                           "CH3RMA_SHARE_PAGES=on",
+                           "CH3RMA_HOST_BUFFERS=1",
+                           NULL};
     ck_assert_int_eq(COUNT(environment) - 1, CH3RMA_SETTING_COUNT);
     ch3rma_settings_parse(environment, &parsed, record, NULL);
     ck_assert(!parsed.enable && parsed.require && !parsed.cma && !parsed.userfaultfd);
     ck_assert(parsed.transport == CH3RMA_TRANSPORT_VERBS && parsed.pin_limit == 3072);
     ck_assert(strcmp(parsed.device, "rxe0") == 0 && parsed.port == 2 && parsed.gid_index == 3);
     ck_assert(parsed.service_level == 4 && parsed.partition_key == 5 && parsed.traffic_class == 6);
-    ck_assert_int_eq(parsed.mtu, 512);
+    ck_assert(parsed.mtu == 512 && parsed.host_buffers);
     ck_assert(parsed.timeout == 7 * CH3RMA_SECOND && parsed.stall_after == 8 * CH3RMA_SECOND);
     ck_assert(parsed.share_pages == CH3RMA_SHARE_PAGES_YES && parsed.checks == CH3RMA_CHECKS_LOOSE);
     ck_assert(parsed.report == CH3RMA_REPORT_JSON && strcmp(parsed.report_file, "r.json") == 0);

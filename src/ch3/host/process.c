@@ -23,7 +23,8 @@ static struct ch3rma_job describe_job(void)
                              .size = host_world_size(),
                              .threaded = host_is_threaded(),
                              .host_uses_cma = HOST_USES_CMA,
-                             .adds_bytes = HOST_ADDS_BYTES};
+                             .adds_bytes = HOST_ADDS_BYTES,
+                             .fallback = "stock CH3"};
     job.node = host_node_of(job.rank);
     for (int rank = 0; rank < job.size; rank++) {
         if (rank == job.rank)

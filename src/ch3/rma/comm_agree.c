@@ -8,10 +8,10 @@
 static ch3rma_status fall_back(int rank)
 {
     if (ch3rma_settings.require)
-        return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "CH3RMA_REQUIRE forbids falling back to stock CH3: %s",
-                           ch3rma_explanation());
+        return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "CH3RMA_REQUIRE forbids falling back to %s: %s",
+                           ch3rma_context.job.fallback, ch3rma_explanation());
     if (rank == 0 && !ch3rma_context.announced_fallback)
-        ch3rma_say("falling back to stock CH3: %s", ch3rma_explanation());
+        ch3rma_say("falling back to %s: %s", ch3rma_context.job.fallback, ch3rma_explanation());
     ch3rma_context.announced_fallback = true;
     return CH3RMA_DECLINED;
 }
