@@ -1,4 +1,5 @@
 /* Says what a rank that started here, in this environment, would find. */
+#include "ch3rma-info-mvapich2.h"
 #include "config/settings_table.h"
 #include "dreg/dreg.h"
 #include "gen2/port.h"
@@ -135,6 +136,8 @@ static const char *describe_sharing(enum ch3rma_refusal refusal)
 
 static void examine(struct findings *findings)
 {
+    if (strstr(CH3RMA_HOST, "MVAPICH2") != NULL)
+        mvapich2_read_files();
     ch3rma_settings_parse(environ, &ch3rma_settings, note_complaint, findings);
     const int cma_error = try_cma();
     findings->cma = cma_error == 0;
@@ -192,6 +195,20 @@ static void print_version(void)
     printf("ch3rma %s in %s\n", CH3RMA_VERSION, CH3RMA_HOST);
 }
 
+/* One line, which says where the value came from unless it is the default. */
+static void print_setting(FILE *stream, size_t index)
+{
+    const char *name = ch3rma_setting_table[index].name;
+    const char *source = ch3rma_settings.sources[index];
+    const char *file = source != NULL ? mvapich2_file_of(source) : NULL;
+    char value[CH3RMA_PATH_BYTES];
+    ch3rma_setting_show(&ch3rma_setting_table[index], &ch3rma_settings, value);
+    (void)fprintf(stream, "  %s=%s", name, value);
+    if (source != NULL)
+        (void)fprintf(stream, "  (from %s in %s)", source, file != NULL ? file : "the environment");
+    (void)fputc('\n', stream);
+}
+
 static void print_text(const struct findings *findings)
 {
     print_version();
@@ -207,11 +224,8 @@ static void print_text(const struct findings *findings)
     printf("Cross-memory attach (CMA): %s\n", findings->cma ? "allowed" : "not available");
     printf("Page sharing: %s\n", describe_sharing(findings->sharing));
     puts("\nSettings:");
-    for (size_t i = 0; i < CH3RMA_SETTING_COUNT; i++) {
-        char value[CH3RMA_PATH_BYTES];
-        ch3rma_setting_show(&ch3rma_setting_table[i], &ch3rma_settings, value);
-        printf("  %s=%s\n", ch3rma_setting_table[i].name, value);
-    }
+    for (size_t i = 0; i < CH3RMA_SETTING_COUNT; i++)
+        print_setting(stdout, i);
     printf("\nProblems:%s\n", findings->problem_count == 0 ? " none" : "");
     for (size_t i = 0; i < findings->problem_count; i++)
         printf("  %s\n    %s\n", findings->problems[i].what, findings->problems[i].remedy);
@@ -284,6 +298,11 @@ static void print_json(const struct findings *findings)
         ch3rma_json_string(&json, ch3rma_setting_table[i].name, value);
     }
     ch3rma_json_close(&json, '}');
+    ch3rma_json_open(&json, "setting_sources", '{');
+    for (size_t i = 0; i < CH3RMA_SETTING_COUNT; i++)
+        if (ch3rma_settings.sources[i] != NULL)
+            ch3rma_json_string(&json, ch3rma_setting_table[i].name, ch3rma_settings.sources[i]);
+    ch3rma_json_close(&json, '}');
     ch3rma_json_open(&json, "problems", '[');
     for (size_t i = 0; i < findings->problem_count; i++) {
         ch3rma_json_open(&json, NULL, '{');
@@ -313,7 +332,6 @@ static void describe_settings(void)
 /* Leaves out what differs between like nodes, so that the report can tell of them once. */
 static void describe_node(FILE *stream, const struct findings *findings)
 {
-    static const struct ch3rma_settings defaults = CH3RMA_DEFAULT_SETTINGS;
     const struct ch3rma_port *port = findings->chosen;
     struct utsname system = {0};
     (void)uname(&system);
@@ -324,14 +342,11 @@ static void describe_node(FILE *stream, const struct findings *findings)
             stream, "  Best port %s:%d: %s, %g Gb/s, MTU %u, P_Key %#x, traffic class %u\n",
             port->device, port->number, ch3rma_link_name(port->link), port->megabits / 1e3,
             port->mtu_bytes, port->partitions[0].key, port->traffic_class);
-    for (size_t i = 0; i < CH3RMA_SETTING_COUNT; i++) {
-        char value[CH3RMA_PATH_BYTES];
-        char usual[CH3RMA_PATH_BYTES];
-        ch3rma_setting_show(&ch3rma_setting_table[i], &ch3rma_settings, value);
-        ch3rma_setting_show(&ch3rma_setting_table[i], &defaults, usual);
-        if (strcmp(value, usual) != 0)
-            (void)fprintf(stream, "  %s=%s\n", ch3rma_setting_table[i].name, value);
-    }
+    if (port != NULL && port->is_soft_roce)
+        (void)fputs("  That is Soft-RoCE, whose timings say nothing about real NICs\n", stream);
+    for (size_t i = 0; i < CH3RMA_SETTING_COUNT; i++)
+        if (ch3rma_settings.sources[i] != NULL)
+            print_setting(stream, i);
     for (size_t i = 0; i < findings->problem_count; i++)
         (void)fprintf(stream, "  Problem: %s\n", findings->problems[i].what);
 }

@@ -66,6 +66,17 @@ static const struct ch3rma_setting *nearest_setting(const char *name)
     return best;
 }
 
+size_t ch3rma_setting_index(const char *name)
+{
+    return (size_t)(nearest_setting(name) - ch3rma_setting_table);
+}
+
+const char *ch3rma_setting_source(const char *name)
+{
+    const char *source = ch3rma_settings.sources[ch3rma_setting_index(name)];
+    return source != NULL ? source : name;
+}
+
 /* Drops outer spaces, and the quotes that environment files pass on. Returns the length left. */
 static size_t trim(const char **text)
 {
@@ -96,8 +107,12 @@ static bool read_value(const struct ch3rma_setting *setting, const char *typed,
     if (length < sizeof value) {
         memcpy(value, typed, length);
         value[length] = '\0';
-        if (length == 0 || ch3rma_setting_read(setting, value, settings, &nearest))
+        if (length == 0)
             return true;
+        if (ch3rma_setting_read(setting, value, settings, &nearest)) {
+            settings->sources[setting - ch3rma_setting_table] = setting->name;
+            return true;
+        }
     }
     const size_t suggested = strlen(nearest.text);
     (void)snprintf(message, CH3RMA_MESSAGE_BYTES, "%s=\"%s\" is not valid: it takes %s%s%s",
@@ -111,8 +126,8 @@ void ch3rma_settings_parse(char *const *environment, struct ch3rma_settings *set
                            ch3rma_complaint_handler *complain, void *context)
 {
     *settings = (struct ch3rma_settings)CH3RMA_DEFAULT_SETTINGS;
-    for (; environment && *environment; environment++) {
-        const char *entry = *environment;
+    for (char *const *next = environment; next && *next; next++) {
+        const char *entry = *next;
         const char *equals = has_prefix(entry) ? strchr(entry, '=') : NULL;
         if (!equals)
             continue;
@@ -128,6 +143,7 @@ void ch3rma_settings_parse(char *const *environment, struct ch3rma_settings *set
             complain(context, CH3RMA_BAD_VALUE, message);
         }
     }
+    ch3rma_settings_follow_host(environment, settings);
 }
 
 static pthread_mutex_t load_lock = PTHREAD_MUTEX_INITIALIZER; /* covers the two below */

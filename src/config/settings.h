@@ -12,6 +12,7 @@ enum ch3rma_checks { CH3RMA_CHECKS_AUTO, CH3RMA_CHECKS_STRICT, CH3RMA_CHECKS_LOO
 enum ch3rma_share_pages { CH3RMA_SHARE_PAGES_NO, CH3RMA_SHARE_PAGES_YES, CH3RMA_SHARE_PAGES_AUTO };
 enum ch3rma_report { CH3RMA_REPORT_OFF, CH3RMA_REPORT_TEXT, CH3RMA_REPORT_JSON };
 
+enum { CH3RMA_MOST_SETTINGS = 32, CH3RMA_DEVICE_LIST_BYTES = 256 };
 enum { CH3RMA_DEVICE_NAME_BYTES = 64, CH3RMA_PATH_BYTES = 4096, CH3RMA_SHARED_SETTINGS = 5 };
 
 struct ch3rma_settings {
@@ -24,7 +25,7 @@ struct ch3rma_settings {
     bool userfaultfd;   /* watch memory, and so cache registrations, where that is allowed */
     bool host_buffers;  /* the user vouches that no one-sided buffer is on a GPU */
     uint64_t pin_limit; /* bytes; 0 derives it from RLIMIT_MEMLOCK and physical memory */
-    char device[CH3RMA_DEVICE_NAME_BYTES]; /* empty picks the best */
+    char device[CH3RMA_DEVICE_LIST_BYTES]; /* names between commas; empty allows any */
     int port;                              /* 0 picks one */
     int gid_index;                         /* -1 picks by type */
     int service_level;
@@ -35,6 +36,8 @@ struct ch3rma_settings {
     uint64_t stall_after; /* nanoseconds; 0 never reports a stall */
     enum ch3rma_report report;
     char report_file[CH3RMA_PATH_BYTES];
+    /* In the table's order: the variable that gave each value, or NULL for the default. */
+    const char *sources[CH3RMA_MOST_SETTINGS];
 };
 
 extern struct ch3rma_settings ch3rma_settings; /* the defaults, until they are loaded */
@@ -43,6 +46,9 @@ extern struct ch3rma_settings ch3rma_settings; /* the defaults, until they are l
  * value is CH3RMA_ERR_ARG and leaves that setting at its default. A misspelt name is a warning,
  * printed if `speak`. */
 ch3rma_status ch3rma_settings_load(bool speak);
+
+/* For messages: the host's variable if that gave the setting its value, or else `name`. */
+const char *ch3rma_setting_source(const char *name);
 
 enum ch3rma_complaint { CH3RMA_UNKNOWN_NAME, CH3RMA_BAD_VALUE };
 typedef void ch3rma_complaint_handler(void *context, enum ch3rma_complaint kind,

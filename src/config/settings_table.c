@@ -100,36 +100,69 @@ static void show_quantity(struct showing showing)
         ch3rma_show_quantity(value, showing.setting->units, showing.text, CH3RMA_PATH_BYTES);
 }
 
+/* One name[:port], which ends with a NUL. Gives the name's length, or 0 if it is not valid. */
+static size_t read_one_device(const char *text, int *port, struct ch3rma_suggestion *nearest)
+{
+    const size_t length = strcspn(text, ":; \t\r\n\"'");
+    if (length == 0 || length >= CH3RMA_DEVICE_NAME_BYTES)
+        return 0;
+    const char *rest = text + length + strspn(text + length, " \t");
+    struct ch3rma_suggestion near_port = {"1"};
+    *port = 0;
+    if (!*rest || (*rest == ':' && ch3rma_read_integer(rest + 1, 1, LAST_PORT, port, &near_port)))
+        return length;
+    (void)snprintf(nearest->text, sizeof nearest->text, "%.*s:%.4s", (int)length, text,
+                   near_port.text);
+    return 0;
+}
+
 static bool read_device(struct reading reading)
 {
-    size_t length = strcspn(reading.text, ":,; \t\r\n\"'");
-    if (length == 0 || length >= CH3RMA_DEVICE_NAME_BYTES)
-        return false;
-    const char *rest = reading.text + length + strspn(reading.text + length, " \t");
-    struct ch3rma_suggestion near_port = {"1"};
-    int port = 0;
-    if (*rest &&
-        (*rest != ':' || !ch3rma_read_integer(rest + 1, 1, LAST_PORT, &port, &near_port))) {
-        (void)snprintf(reading.nearest->text, sizeof reading.nearest->text, "%.*s:%.4s",
-                       (int)length, reading.text, near_port.text);
-        return false;
+    char copy[CH3RMA_PATH_BYTES];
+    char names[CH3RMA_DEVICE_LIST_BYTES] = "";
+    size_t used = 0;
+    int first_port = 0;
+    (void)snprintf(copy, sizeof copy, "%s", reading.text);
+    for (char *rest = copy; rest != NULL;) {
+        const char *item = rest + strspn(rest, " \t");
+        rest = strchr(rest, ',');
+        if (rest != NULL)
+            *rest++ = '\0';
+        int port = 0;
+        const size_t length = read_one_device(item, &port, reading.nearest);
+        if (length == 0 || used + 1 + length >= sizeof names)
+            return false;
+        if (used == 0)
+            first_port = port;
+        else
+            names[used++] = ',';
+        if (port != first_port) {
+            (void)snprintf(reading.nearest->text, sizeof reading.nearest->text, "%.70s", copy);
+            return false;
+        }
+        memcpy(names + used, item, length);
+        used += length;
     }
-    if (ch3rma_same_word(reading.text, "auto"))
-        length = 0;
-    (void)snprintf(reading.settings->device, sizeof reading.settings->device, "%.*s", (int)length,
-                   reading.text);
-    reading.settings->port = port;
+    if (ch3rma_same_word(names, "auto"))
+        names[0] = '\0';
+    memcpy(reading.settings->device, names, sizeof names);
+    reading.settings->port = first_port;
     return true;
 }
 
 static void show_device(struct showing showing)
 {
     const struct ch3rma_settings *settings = showing.settings;
-    const char *name = settings->device[0] ? settings->device : "auto";
+    char port[sizeof ":-2147483648"] = "";
     if (settings->port > 0)
-        (void)snprintf(showing.text, CH3RMA_PATH_BYTES, "%s:%d", name, settings->port);
-    else
-        (void)snprintf(showing.text, CH3RMA_PATH_BYTES, "%s", name);
+        (void)snprintf(port, sizeof port, ":%d", settings->port);
+    char *end = showing.text; /* which has room for a port after every letter */
+    for (const char *name = settings->device[0] ? settings->device : "auto"; *name;) {
+        const size_t length = strcspn(name, ",");
+        end += snprintf(end, (size_t)(showing.text + CH3RMA_PATH_BYTES - end), "%.*s%s%s",
+                        (int)length, name, port, name[length] ? "," : "");
+        name += length + (name[length] != '\0');
+    }
 }
 
 static void suggest_report_file(struct reading reading)
@@ -235,8 +268,8 @@ const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT] = {
     {"CH3RMA_PIN_LIMIT", "auto, unlimited, or a size such as 512M", .type = &quantity_type,
      FIELD(pin_limit), pin_limits, ch3rma_size_units, .least = 1, .most = UNLIMITED_BYTES,
      .purpose = "The most that a rank pins; auto follows the memlock limit and physical memory."},
-    {"CH3RMA_DEVICE", "auto, or one name[:port] such as mlx5_0:1", .type = &device_type,
-     .purpose = "The RDMA port; auto takes the fastest that reaches all ranks, then the nearest."},
+    {"CH3RMA_DEVICE", "auto, or name[:port] such as mlx5_0:1, or a list with one port number", .type = &device_type,
+     .purpose = "The RDMA ports to choose from. A rank takes the fastest that reaches all ranks, then the nearest."},
     {"CH3RMA_GID_INDEX", "auto, or 0 to 255", .type = &integer_type, FIELD(gid_index), auto_or_number,
      .most = UINT8_MAX, .purpose = "The entry of the port's GID table; auto chooses by type."},
     {"CH3RMA_SERVICE_LEVEL", "0 to 15", .type = &integer_type, FIELD(service_level), .most = 15,

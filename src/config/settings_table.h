@@ -28,6 +28,14 @@ enum { CH3RMA_SETTING_COUNT = 18 };
 /* The first CH3RMA_SHARED_SETTINGS are those that all ranks must share. */
 extern const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT];
 
+_Static_assert((int)CH3RMA_SETTING_COUNT <= (int)CH3RMA_MOST_SETTINGS, "each setting has a source");
+
+/* Of a name that is in the table. */
+size_t ch3rma_setting_index(const char *name);
+
+/* Fills in those of the fabric's settings that have no source yet (settings_host.c). */
+void ch3rma_settings_follow_host(char *const *environment, struct ch3rma_settings *settings);
+
 /* As the readers of settings_values.h. */
 bool ch3rma_setting_read(const struct ch3rma_setting *setting, const char *text,
                          struct ch3rma_settings *settings, struct ch3rma_suggestion *nearest);

@@ -14,7 +14,6 @@ enum {
     /* The watchdog sees only whole work requests complete, so none may take long on a busy link. */
     MAX_MESSAGE = 16 << 20,
     HOP_LIMIT = 64,
-    SOFT_ROCE_VENDOR = 0xffffff,
 };
 
 struct ch3rma_device ch3rma_device;
@@ -77,7 +76,7 @@ static ch3rma_status read_limits(void)
         port.link_layer == IBV_LINK_LAYER_ETHERNET || (port.flags & IBV_QPF_GRH_REQUIRED) != 0;
     /* When Soft-RoCE retransmits a fenced request, it also awaits the READs posted after it, which
      * cannot start before it. So there the sender waits for earlier READs instead of fencing. */
-    device->fences_stall = device->limits.vendor_id == SOFT_ROCE_VENDOR;
+    device->fences_stall = device->port.is_soft_roce;
     device->sq_depth = ch3rma_at_most(SQ_DEPTH, (uint64_t)device->limits.max_qp_wr);
     device->sq_depth = ch3rma_at_most(device->sq_depth, (uint64_t)device->limits.max_cqe / 2);
     device->rq_depth = ch3rma_at_most(RQ_DEPTH, device->sq_depth);

@@ -16,7 +16,7 @@ enum { IPV4_OFFSET = 12, PREFIX_BYTES = 8, FULL_MEMBER = 0x8000, PARTITION_MASK 
 /* DSCP 26 with ECN, which the usual set-up of lossless Ethernet gives priority flow control. */
 enum { USUAL_ROCE_CLASS = 106 };
 
-enum { SYSFS_TEXT_BYTES = 40 };
+enum { SOFT_ROCE_VENDOR = 0xffffff, SYSFS_TEXT_BYTES = 40 };
 
 const char *ch3rma_link_name(enum ch3rma_link link)
 {
@@ -71,7 +71,7 @@ static void choose_gid(struct ibv_context *context, int table_length, struct ch3
         }
     }
     if (port->link == CH3RMA_LINK_NONE && forced >= 0)
-        rule_out(port, "has no GID at CH3RMA_GID_INDEX=%d", forced);
+        rule_out(port, "has no GID at %s=%d", ch3rma_setting_source("CH3RMA_GID_INDEX"), forced);
     else if (port->link == CH3RMA_LINK_NONE)
         rule_out(port, "has no GID: give its network interface an address");
 }
@@ -215,6 +215,7 @@ static int count_ports(struct ibv_context *context, struct ch3rma_port *whole)
 {
     struct ibv_device_attr attributes;
     const int error = ibv_query_device(context, &attributes);
+    whole->is_soft_roce = error == 0 && attributes.vendor_id == SOFT_ROCE_VENDOR;
     if (error != 0)
         rule_out(whole, "cannot be queried (%s)", strerror(error));
     else if (context->device->transport_type == IBV_TRANSPORT_IWARP)

@@ -32,6 +32,7 @@ struct ch3rma_port {
     int number;                         /* from 1; 0 if the device could not be examined */
     int numa_node;                      /* -1 if unknown */
     char problem[CH3RMA_PROBLEM_BYTES]; /* empty if it is usable; if not, the rest may be unset */
+    bool is_soft_roce;
     enum ch3rma_link link;
     int gid_index;
     uint8_t gid[16];

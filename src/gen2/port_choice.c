@@ -13,9 +13,18 @@ struct ch3rma_port_criteria ch3rma_port_criteria(void)
                                          .distance = ch3rma_numa_distance};
 }
 
+static bool is_listed(const char *name, const char *list)
+{
+    const size_t length = strlen(name);
+    for (; *list != '\0'; list += strcspn(list, ","), list += *list == ',')
+        if (strcspn(list, ",") == length && strncmp(list, name, length) == 0)
+            return true;
+    return false;
+}
+
 static bool is_selected(const struct ch3rma_port *port, const struct ch3rma_port_criteria *criteria)
 {
-    return (criteria->device[0] == '\0' || strcmp(criteria->device, port->device) == 0) &&
+    return (criteria->device[0] == '\0' || is_listed(port->device, criteria->device)) &&
            (criteria->number == 0 || port->number == 0 || criteria->number == port->number);
 }
 
@@ -76,12 +85,13 @@ static ch3rma_status explain_absence(const struct ch3rma_ports *ports,
         separator = ";";
         any = true;
     }
-    if (any || criteria->device[0] == '\0')
+    if (any || (criteria->device[0] == '\0' && criteria->number == 0))
         return CH3RMA_ERR_OTHER;
+    const char *source = ch3rma_setting_source("CH3RMA_DEVICE");
     if (criteria->number != 0)
-        return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "CH3RMA_DEVICE names %s:%d, which this node lacks",
-                           criteria->device, criteria->number);
-    return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "CH3RMA_DEVICE names %s, which this node lacks",
+        return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "%s names %s:%d, which this node lacks", source,
+                           criteria->device[0] ? criteria->device : "auto", criteria->number);
+    return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "%s names %s, which this node lacks", source,
                        criteria->device);
 }
 

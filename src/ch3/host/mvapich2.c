@@ -114,9 +114,22 @@ static int finish(void *unused)
     return MPI_SUCCESS;
 }
 
+/* The host's strtok has cut MV2_IBA_HCA after its first adapter, and the engine follows it too. */
+static void restore_adapter_list(void)
+{
+    char list[sizeof rdma_iba_hcas + MAX_NUM_HCAS] = "";
+    size_t used = 0;
+    for (int i = 0; i < rdma_num_req_hcas && i < MAX_NUM_HCAS; i++)
+        used += (size_t)snprintf(list + used, sizeof list - used, "%s%.32s", i > 0 ? ":" : "",
+                                 rdma_iba_hcas[i]);
+    if (rdma_num_req_hcas > 1 && getenv("MV2_IBA_HCA") != NULL)
+        (void)setenv("MV2_IBA_HCA", list, 1); /* failing that, the first adapter serves */
+}
+
 /* Callbacks above the middle priority run after the attributes' and while MPI still works. */
 int OURS(MPID_InitCompleted)(void)
 {
+    restore_adapter_list();
     MPIR_Add_finalize(finish, NULL, MPIR_FINALIZE_CALLBACK_PRIO + 1);
     return STOCK(MPID_InitCompleted)();
 }
