@@ -10,7 +10,7 @@ enum { MOST_BLOCKS = 8 };
  */
 enum { PAGE_BYTES = 4096 };
 
-enum { MOST_SKIPPED_WAITS = 15 };
+enum { MOST_SKIPPED_WAITS = 24 };
 
 bool ch3rma_ep_has_cma(struct ch3rma_ep *ep)
 {
@@ -105,28 +105,26 @@ static bool apply_oldest(struct ch3rma_ep *ep)
     return status != CH3RMA_AM_PENDING;
 }
 
-/* Only a wait shows that the neighbour is back, so the more that find it away, the fewer are made.
- */
+/* A wait that finds the neighbour away costs several times what one that finds it there saves. So
+ * the number of flushes that do not wait rises quickly, and halves at each one that does. */
 bool ch3rma_ep_apply_by_cma(struct ch3rma_ep *ep)
 {
     if (!apply_oldest(ep))
         return false;
-    const bool stays_away = ep->channel.completed == ep->applied_by_cma;
-    ep->waits_skipped = stays_away ? ch3rma_min(2 * ep->waits_skipped + 1, MOST_SKIPPED_WAITS) : 0;
+    ep->waits_skipped = ch3rma_min(4 * ep->waits_skipped + 2, MOST_SKIPPED_WAITS);
     ep->waits_to_skip = ep->waits_skipped;
-    ep->applied_by_cma = ep->channel.completed + 1;
     return true;
 }
 
 void ch3rma_ep_skip_wait(struct ch3rma_ep *ep)
 {
-    ep->waits_to_skip--;
-    const uint64_t began = ch3rma_now();
-    if (ep->channel.completed + 1 != ep->channel.posted ||
-        ch3rma_ring_status(ep->ring, ep->channel.completed) != CH3RMA_AM_PENDING ||
-        !apply_oldest(ep))
-        ep->waits_to_skip = 0;
-    else
-        ep->applied_by_cma = ep->channel.posted;
-    ep->detour += ch3rma_now() - began;
+    const struct ch3rma_channel *channel = &ep->channel;
+    if (--ep->waits_to_skip == 0) {
+        ep->waits_skipped /= 2;
+        ep->waits_to_skip = ep->waits_skipped;
+    } else if (channel->completed + 1 == channel->posted) {
+        const uint64_t began = ch3rma_now();
+        (void)apply_oldest(ep); /* if not, the flush waits */
+        ep->detour += ch3rma_now() - began;
+    }
 }

@@ -44,7 +44,6 @@ struct ch3rma_ep {
     int references;           /* by communicators */
     bool established;         /* it has served a window, so it stays until the end */
     enum ch3rma_cma_state cma;
-    uint64_t applied_by_cma;               /* the number behind the last AM that was */
     uint64_t waits_skipped, waits_to_skip; /* while the neighbour seems to be outside MPI */
     struct ch3rma_copy_costs put_costs, get_costs;
     uint16_t first_view;   /* of its shared pages; 0 until a window may use them */

@@ -5,6 +5,8 @@
 #include "mpi/entry.h"
 #include "mpi/type.h"
 
+#include <limits.h>
+
 CH3RMA_REPLACES(Type_contiguous);
 CH3RMA_REPLACES(Type_create_hvector);
 CH3RMA_REPLACES(Type_create_subarray);
@@ -26,24 +28,27 @@ struct arguments {
 static struct {
     bool enabled;
     unsigned next_to_go;
-    uint32_t hashes[KEPT_TYPES]; /* 0 in a vacant place */
+    uint32_t places; /* a bit for each that holds a type */
+    uint32_t hashes[KEPT_TYPES];
     MPI_Datatype types[KEPT_TYPES];
     struct arguments arguments[KEPT_TYPES];
 } kept;
 
-static uint32_t hash_of(const struct arguments *arguments)
+_Static_assert(KEPT_TYPES == sizeof kept.places * CHAR_BIT, "each place has a bit");
+
+/* A sum, because its terms need not wait for one another. */
+static uint32_t hash_term(int index, int value)
 {
-    uint32_t hash = (uint32_t)arguments->stride;
-    for (int k = 0; k < arguments->int_count; k++)
-        hash = hash * 33 + (uint32_t)arguments->ints[k];
-    return hash << 1 | 1;
+    return (uint32_t)value << 2 * index;
 }
 
 static bool are_equal(const struct arguments *a, const struct arguments *b)
 {
-    return a->combiner == b->combiner && a->old == b->old && a->stride == b->stride &&
-           a->int_count == b->int_count &&
-           memcmp(a->ints, b->ints, (size_t)a->int_count * sizeof *a->ints) == 0;
+    bool equal = a->combiner == b->combiner && a->old == b->old && a->stride == b->stride &&
+                 a->int_count == b->int_count;
+    for (int k = 0; k < a->int_count && equal; k++)
+        equal = a->ints[k] == b->ints[k];
+    return equal;
 }
 
 /* Only valid arguments can match, so a wrong call still gets the host's error. */
@@ -51,24 +56,28 @@ static bool take(const struct arguments *arguments, MPI_Datatype *type)
 {
     if (!CH3RMA_READ_ONCE(kept.enabled) || type == NULL)
         return false;
-    const uint32_t hash = hash_of(arguments);
-    int k = 0;
+    uint32_t hash = (uint32_t)arguments->stride;
+    for (int k = 0; k < arguments->int_count; k++)
+        hash += hash_term(k, arguments->ints[k]);
     ch3rma_enter();
-    while (k < KEPT_TYPES && (kept.hashes[k] != hash || !are_equal(&kept.arguments[k], arguments)))
-        k++;
-    if (k < KEPT_TYPES) {
-        *type = kept.types[k];
-        kept.hashes[k] = 0;
+    uint32_t left = kept.places;
+    for (; left != 0; left &= left - 1) {
+        const int place = __builtin_ctz(left);
+        if (kept.hashes[place] == hash && are_equal(&kept.arguments[place], arguments)) {
+            *type = kept.types[place];
+            kept.places ^= 1U << place;
+            break;
+        }
     }
     (void)ch3rma_leave(CH3RMA_OK);
-    return k < KEPT_TYPES;
+    return left != 0;
 }
 
 static void evict(unsigned place)
 {
-    if (kept.hashes[place] != 0)
+    if (kept.places >> place & 1)
         ch3rma_host_type_free(&kept.types[place]);
-    kept.hashes[place] = 0;
+    kept.places &= ~(1U << place);
 }
 
 static int ints_of_combiner(const struct ch3rma_type_contents *contents)
@@ -90,21 +99,22 @@ static bool keep(MPI_Datatype handle)
         contents.int_count != ints_of_combiner(&contents) ||
         !ch3rma_is_builtin_part(contents.types[0]))
         return false;
-    for (unsigned k = 0; k < KEPT_TYPES; k++)
-        if (kept.hashes[k] != 0 && kept.types[k] == handle)
+    for (uint32_t left = kept.places; left != 0; left &= left - 1)
+        if (kept.types[__builtin_ctz(left)] == handle)
             return true; /* a second free, through a copy of the handle */
-    unsigned place = 0;
-    while (place < KEPT_TYPES && kept.hashes[place] != 0)
-        place++;
-    if (place == KEPT_TYPES)
-        evict(place = kept.next_to_go++ % KEPT_TYPES);
+    if (kept.places == UINT32_MAX)
+        evict(kept.next_to_go++ % KEPT_TYPES);
+    const int place = __builtin_ctz(~kept.places);
     struct arguments *arguments = &kept.arguments[place];
     arguments->combiner = contents.combiner;
     arguments->old = ch3rma_builtin_at(contents.types[0])->handle;
     arguments->stride = contents.combiner == MPI_COMBINER_HVECTOR ? contents.addresses[0] : 0;
     arguments->int_count = contents.int_count;
-    memcpy(arguments->ints, contents.ints, (size_t)contents.int_count * sizeof *contents.ints);
-    kept.hashes[place] = hash_of(arguments);
+    uint32_t hash = (uint32_t)arguments->stride;
+    for (int k = 0; k < contents.int_count; k++)
+        hash += hash_term(k, arguments->ints[k] = contents.ints[k]);
+    kept.hashes[place] = hash;
+    kept.places |= 1U << place;
     kept.types[place] = handle;
     return true;
 }
