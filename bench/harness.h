@@ -58,6 +58,15 @@ static inline void await_order(void)
     harness.ordered[strcspn(harness.ordered, "\n")] = '\0';
 }
 
+/* MPI_Init, with MPI_THREAD_MULTIPLE if RMABENCH_THREADS is set. */
+static inline void initialize_mpi(int *argc, char ***argv)
+{
+    const int level = getenv("RMABENCH_THREADS") != NULL ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    int given = 0;
+    MPI_Init_thread(argc, argv, level, &given);
+    expect(given >= level, "threads");
+}
+
 /* After MPI_Init. */
 static inline void harness_start(int argc, char **argv)
 {

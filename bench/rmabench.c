@@ -294,7 +294,7 @@ static void run_flavour(void)
 int main(int argc, char **argv)
 {
     MPI_Group world;
-    MPI_Init(&argc, &argv);
+    initialize_mpi(&argc, &argv);
     harness_start(argc, argv);
     expect(ranks == 2, "two ranks");
     MPI_Comm_group(MPI_COMM_WORLD, &world);

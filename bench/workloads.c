@@ -1,7 +1,5 @@
 /* Small imitations of what RMA programs do. Every rank is origin and target at once, and checks
- * what it is sent. The figure is the slowest rank's time for a step. harness.h has the usage.
- *
- * RMABENCH_THREADS=1 asks for MPI_THREAD_MULTIPLE. */
+ * what it is sent. The figure is the slowest rank's time for a step. harness.h has the usage. */
 #include "harness.h"
 
 #include <stdint.h>
@@ -343,12 +341,9 @@ static void make_groups_and_types(void)
 
 int main(int argc, char **argv)
 {
-    const int level = getenv("RMABENCH_THREADS") != NULL ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
-    int given = 0;
-    MPI_Init_thread(&argc, &argv, level, &given);
+    initialize_mpi(&argc, &argv);
     harness_start(argc, argv);
-    expect(given >= level && ranks >= 2 && ranks <= MOST_RANKS,
-           "2 to 64 ranks, and threads if asked");
+    expect(ranks >= 2 && ranks <= MOST_RANKS, "2 to 64 ranks");
     state = UINT64_C(0x9e3779b97f4a7c15) * (uint64_t)(rank + 1);
     make_groups_and_types();
     for (enum flavour flavour = ALLOCATE; flavour <= DYNAMIC; flavour++)

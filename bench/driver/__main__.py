@@ -23,6 +23,8 @@ TABLES: dict[str, tuple[Callable[[timed.Plan], list[Verdict]], int]] = {
     "node": (timed.node, 11),
     "alloc-mem": (timed.alloc_mem, 5),
     "forms": (timed.forms, 21),
+    "thread-cost": (timed.thread_cost, 5),
+    "owner": (timed.owner, 11),
     "loops": (timed.loops, 21),
     "no-cma": (timed.no_cma, 7),
     "two-sided": (timed.two_sided, 41),
@@ -37,7 +39,7 @@ TABLES: dict[str, tuple[Callable[[timed.Plan], list[Verdict]], int]] = {
 }
 
 EPILOGUE = "tables (default: all), with their rounds:\n" + "".join(
-    f"  {name:10}{rounds:3}  {table.__doc__}\n" for name, (table, rounds) in TABLES.items()) + f"""
+    f"  {name:12}{rounds:3}  {table.__doc__}\n" for name, (table, rounds) in TABLES.items()) + f"""
 The peers are stock CH3, Debian's MPICH and Open MPI, and each prefix in {CACHE}/peers.
 A time is the median of the rounds. "lead" is the best peer's time over ours, and "cost" the second
 column's over the first's: each the median of the rounds' own ratios, and under "best of" the ratio

@@ -171,6 +171,26 @@ def forms(plan: Plan) -> list[Verdict]:
             *at_most(f"Extra time with the report, where 1 is {allowed}", by_report, 1)]
 
 
+def thread_cost(plan: Plan) -> list[Verdict]:
+    """MPI_THREAD_MULTIPLE against MPI_THREAD_SINGLE, and two threads against one"""
+    single = replace(plan.ours("rmabench"), title="single", settings=(WORKLOAD_SAMPLE,))
+    multiple = replace(single, title="multiple", settings=(WORKLOAD_SAMPLE, "RMABENCH_THREADS=1"))
+    level = _print_costs("One thread under MPI_THREAD_MULTIPLE",
+                         plan.time([single, multiple], f"^(allocate|create)/({SMALL}|fence_put|pscw_put)$"))
+    one, two = (replace(plan.ours("threads", ranks=1), title=name, group=f"{name}/", flags=("-pthread",),
+                        settings=(WORKLOAD_SAMPLE,)) for name in ("one", "two"))
+    scaling = _print_costs("Two threads on windows of their own", plan.time([one, two]))
+    return [*at_most("Cost of MPI_THREAD_MULTIPLE", level, 1.15),
+            *at_most("A thread's time beside a second one", scaling, 1.15)]
+
+
+def owner(plan: Plan) -> list[Verdict]:
+    """a rank's own loops over its window, with its pages shared and not"""
+    columns = [replace(plan.ours("owner"), title=title, settings=(f"CH3RMA_SHARE_PAGES={setting}",))
+               for title, setting in (("private", "no"), ("shared", "yes"))]
+    return at_most("Cost of the owner's loops once shared", _print_costs("The owner's loops", plan.time(columns)), 1.03)
+
+
 def loops(plan: Plan) -> list[Verdict]:
     """bulk and strided copies and sums against hand-written loops"""
     by_hand = replace(plan.ours("loops"), title="loop", group="loop/", flags=("-O3", "-march=native"))

@@ -13,6 +13,30 @@ static ch3rma_status describe(const struct ch3rma_side *side, struct ch3rma_buff
     return status;
 }
 
+/* The bytes of a buffer that is one block of that element, from its base on; otherwise 0. */
+static uint64_t block_bytes(const struct ch3rma_buffer *buffer, enum ch3rma_element element)
+{
+    const struct ch3rma_layout *layout = buffer->layout;
+    return layout->dense && layout->low == 0 && layout->element == element &&
+                   (buffer->count | layout->size) <= INT32_MAX
+               ? buffer->count * layout->size
+               : 0;
+}
+
+/* Derived types that are only so many of one builtin type need no more checks than that has. */
+static void drop_plain_layouts(struct ch3rma_operation *op)
+{
+    const enum ch3rma_element element = op->target.layout->element;
+    const uint64_t bytes = block_bytes(&op->target, element);
+    if (bytes == 0 || element == CH3RMA_ELEMENT_MIXED || element >= CH3RMA_ELEMENT_SHORT_INT ||
+        (op->source.layout != NULL && block_bytes(&op->source, element) != bytes) ||
+        (op->result.layout != NULL && block_bytes(&op->result, element) != bytes))
+        return;
+    op->element = element;
+    op->bytes = bytes;
+    op->source.layout = op->result.layout = op->target.layout = NULL;
+}
+
 static ch3rma_status issue(struct ch3rma_window *window, const struct ch3rma_call *call)
 {
     if (call->rank == MPI_PROC_NULL)
@@ -29,6 +53,8 @@ static ch3rma_status issue(struct ch3rma_window *window, const struct ch3rma_cal
             status = describe(&call->source, &op.source);
         if (status == CH3RMA_OK && ch3rma_call_has_result(*call))
             status = describe(&call->result, &op.result);
+        if (status == CH3RMA_OK && !call->needs_builtin)
+            drop_plain_layouts(&op);
     }
     return status != CH3RMA_OK ? status : ch3rma_issue_locked(window, &op);
 }

@@ -1,7 +1,8 @@
 /* Bursts of small accumulates at scattered places, which are batched on mapped memory: none is
  * lost, each call that completes operations completes them, they keep their order with every other
- * kind of accumulate, and they arrive even if the program forgets a flush. ranks: 3 also with:
- * CH3RMA_SHARE_PAGES=yes
+ * kind of accumulate, and they arrive even if the program forgets a flush.
+ * ranks: 3
+ * also with: CH3RMA_SHARE_PAGES=yes
  */
 #include "case.h"
 

@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 enum { MIB = 1 << 20, LINE_BYTES = 512 };
 
@@ -121,6 +122,20 @@ static inline bool use_any_window(MPI_Aint bytes)
     CHECK(*memory == (me + ranks - 1) % ranks + 1, "the put left %ld", *memory);
     MPI_Win_free(&win);
     return hosts;
+}
+
+/* Collective. */
+static inline void skip_without_cma(int target)
+{
+    MPI_Aint place[] = {getpid(), (MPI_Aint)&me};
+    int word = 0;
+    MPI_Bcast(place, LENGTH(place), MPI_AINT, target, WORLD);
+    const struct iovec here = {&word, sizeof word};
+    const struct iovec there = {(void *)place[1], sizeof word};
+    int allowed = process_vm_readv((pid_t)place[0], &here, 1, &there, 1, 0) > 0;
+    MPI_Allreduce(MPI_IN_PLACE, &allowed, 1, MPI_INT, MPI_LAND, WORLD);
+    if (!allowed)
+        skip("this system denies cross-memory attach");
 }
 
 static inline bool is_stopped(pid_t process)

@@ -5,22 +5,7 @@
  */
 #include "process.h"
 
-#include <sys/uio.h>
-
 enum { ORIGIN = 0, TARGET = 1, BYTES = 1 << 20, LARGER = 40 };
-
-static void skip_without_cma(const struct window *window)
-{
-    int process = getpid();
-    long word;
-    MPI_Bcast(&process, 1, MPI_INT, TARGET, WORLD);
-    const struct iovec here = {&word, sizeof word};
-    const struct iovec there = {(void *)at(window, TARGET, 0), sizeof word};
-    int allowed = process_vm_readv(process, &here, 1, &there, 1, 0) > 0;
-    MPI_Bcast(&allowed, 1, MPI_INT, ORIGIN, WORLD);
-    if (!allowed)
-        skip("this system denies cross-memory attach");
-}
 
 static void get_from_stopped_target(const struct window *window, long value)
 {
@@ -44,7 +29,7 @@ int main(void)
     void *larger[LARGER];
     begin(2, MPI_THREAD_SINGLE);
     struct window window = window_open(DYNAMIC, BYTES);
-    skip_without_cma(&window);
+    skip_without_cma(TARGET);
     MPI_Win_lock_all(0, window.win);
     add_to_word(&window, TARGET, 1, 1);
     stage = "at first";
