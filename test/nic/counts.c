@@ -18,6 +18,7 @@ static const char *const names[COUNT_KINDS] = {
     [COUNT_WRITES] = "writes",
     [COUNT_READS] = "reads",
     [COUNT_SENDS] = "sends",
+    [COUNT_ATOMICS] = "atomics",
     [COUNT_DATAGRAMS] = "datagrams",
     [COUNT_INLINE] = "inline",
     [COUNT_SIGNALLED] = "signalled",

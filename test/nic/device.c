@@ -177,6 +177,9 @@ int ibv_close_device(struct ibv_context *context)
     return call_fails(__func__) ? -1 : 0;
 }
 
+static const enum ibv_atomic_cap atomic_caps[] = {
+    [ATOMICS_NONE] = IBV_ATOMIC_NONE, [ATOMICS_HCA] = IBV_ATOMIC_HCA, [ATOMICS_BIG_ENDIAN] = 64};
+
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attributes)
 {
     if (call_fails(__func__))
@@ -202,7 +205,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *attrib
         .max_qp_rd_atom = reads,
         .max_res_rd_atom = reads * (int)profile->queue_pairs,
         .max_qp_init_rd_atom = has_rc ? (int)profile->reads_in_flight : 0,
-        .atomic_cap = IBV_ATOMIC_NONE,
+        .atomic_cap = atomic_caps[profile->atomics],
         .max_ah = INT32_MAX,
         .max_srq = profile->shared_queue_depth > 0 ? ENDPOINT_SLOTS : 0,
         .max_srq_wr = (int)profile->shared_queue_depth,

@@ -50,6 +50,7 @@ struct request {
     uint32_t immediate, bytes;
     uint64_t remote_address;
     uint32_t remote_key;
+    uint64_t compare_add, swap;   /* of an atomic */
     struct address_handle *route; /* these three are for datagrams */
     uint32_t remote_number, queue_key;
     struct ibv_sge *sges;
@@ -175,7 +176,8 @@ struct queue_pair *queue_pair_find(uint32_t number);
 
 int requests_post(struct ibv_qp *verbs, struct ibv_send_wr *list, struct ibv_send_wr **bad);
 struct request *request_at(const struct queue_pair *pair, uint64_t index);
-bool is_read(const struct request *request);
+bool is_read(const struct request *request); /* an atomic too */
+bool is_atomic(const struct request *request);
 bool is_send(const struct request *request);
 bool has_immediate(const struct request *request);
 void request_finish(struct request *request);

@@ -10,7 +10,13 @@ struct request *request_at(const struct queue_pair *pair, uint64_t index)
 
 bool is_read(const struct request *request)
 {
-    return request->opcode == IBV_WR_RDMA_READ;
+    return request->opcode == IBV_WR_RDMA_READ || is_atomic(request);
+}
+
+bool is_atomic(const struct request *request)
+{
+    return request->opcode == IBV_WR_ATOMIC_CMP_AND_SWP ||
+           request->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD;
 }
 
 bool is_send(const struct request *request)
@@ -46,7 +52,9 @@ static uint32_t checked_bytes(const struct queue_pair *pair, const struct ibv_se
 
 static void require_valid(const struct queue_pair *pair, const struct request *request)
 {
-    REQUIRE(request->opcode <= IBV_WR_RDMA_READ, "this device has no opcode %d", request->opcode);
+    REQUIRE(request->opcode <= IBV_WR_RDMA_READ ||
+                (is_atomic(request) && settings.profile.atomics != ATOMICS_NONE),
+            "this device has no opcode %d", request->opcode);
     REQUIRE(pair->verbs.qp_type == IBV_QPT_RC || is_send(request), "UD carries only SENDs");
     REQUIRE((uint32_t)request->sge_count <= pair->capacity.max_send_sge,
             "a request has %d scatter entries of %u", request->sge_count,
@@ -86,7 +94,7 @@ static void count_request(const struct request *request)
 {
     enum count kind = COUNT_WRITES;
     if (is_read(request))
-        kind = COUNT_READS;
+        kind = is_atomic(request) ? COUNT_ATOMICS : COUNT_READS;
     else if (is_send(request))
         kind = request->route != NULL ? COUNT_DATAGRAMS : COUNT_SENDS;
     count_add(kind, 1);
@@ -125,6 +133,13 @@ static void append(struct queue_pair *pair, const struct ibv_send_wr *posted)
         request->route->requests++;
         request->remote_number = posted->wr.ud.remote_qpn;
         request->queue_key = posted->wr.ud.remote_qkey;
+    } else if (is_atomic(request)) {
+        request->remote_address = posted->wr.atomic.remote_addr;
+        request->remote_key = posted->wr.atomic.rkey;
+        request->compare_add = posted->wr.atomic.compare_add;
+        request->swap = posted->wr.atomic.swap;
+        REQUIRE(request->bytes == 8 && request->remote_address % 8 == 0,
+                "an atomic is not on one aligned word");
     } else {
         request->remote_address = posted->wr.rdma.remote_addr;
         request->remote_key = posted->wr.rdma.rkey;

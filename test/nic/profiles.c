@@ -11,7 +11,7 @@
     .pkeys = {0xffff, 0x8001}
 #define ROOMY MADE_UP, .mtu = IBV_MTU_4096, .queue_depth = 16384, .shared_queue_depth = 16384, \
     .completion_depth = 262143, .sges = MOST_SGES, .read_sges = MOST_SGES, .inline_bytes = 512, \
-    .message_bytes = 1U << 30, .reads_in_flight = 16, .reads_accepted = 16
+    .message_bytes = 1U << 30, .reads_in_flight = 16, .reads_accepted = 16, .atomics = ATOMICS_HCA
 #define UNRULY .mischief_percent = 20, .loss_percent = 5
 
 static const struct profile profiles[] = {
@@ -20,7 +20,7 @@ static const struct profile profiles[] = {
     {"tight", MADE_UP, .ethernet = true, .mtu = IBV_MTU_1024, .queue_depth = 64,
      .shared_queue_depth = 64, .completion_depth = 16383, .sges = 4, .read_sges = 2,
      .inline_bytes = 32, .message_bytes = 1U << 20, .reads_in_flight = 4, .reads_accepted = 4,
-     .write_order = ORDER_RELAXED, .mischief_percent = 30, .loss_percent = 10},
+     .write_order = ORDER_RELAXED, .atomics = ATOMICS_HCA, .mischief_percent = 30, .loss_percent = 10},
     {"tiny", MADE_UP, .ethernet = true, .mtu = IBV_MTU_512, .queue_depth = 8,
      .shared_queue_depth = 8, .completion_depth = 2047, .sges = 1, .read_sges = 1,
      .message_bytes = 1U << 15, .reads_in_flight = 1, .reads_accepted = 1,
@@ -31,7 +31,8 @@ static const struct profile profiles[] = {
      .queue_depth = 32768, .shared_queue_depth = 32767, .completion_depth = 4194303,
      .completion_vectors = 63, .sges = 30, .read_sges = 30, .message_bytes = 1U << 30,
      .inline_bytes = 828, .inline_grant = INLINE_ROUNDED_UP, .reads_in_flight = 16,
-     .reads_accepted = 16, .write_order = ORDER_PROMISED, .pkey_slots = 128, .pkeys = {0xffff}},
+     .reads_accepted = 16, .write_order = ORDER_PROMISED, .atomics = ATOMICS_HCA,
+     .pkey_slots = 128, .pkeys = {0xffff}},
 
     /* Omni-Path. rdmavt sets every QP's inline size to 0. The default P_Key is for management, and
      * applications have the first. */

@@ -22,12 +22,20 @@ enum write_order {
     ORDER_RELAXED, /* any, as ibv_reg_mr(3) allows under IBV_ACCESS_RELAXED_ORDERING */
 };
 
+/* Atomics exclude each other and never the CPU's, whatever the device claims. */
+enum atomics {
+    ATOMICS_NONE,
+    ATOMICS_HCA,
+    ATOMICS_BIG_ENDIAN, /* replies are swapped, and atomic_cap is none of libibverbs' values */
+};
+
 struct profile {
     const char *name;
     uint32_t vendor;
     bool ethernet, lacks_roce_v1, lacks_rc;
     enum ibv_mtu mtu;
     enum write_order write_order;
+    enum atomics atomics;
     uint32_t queue_pairs; /* for each process, which has room for ENDPOINT_SLOTS at most */
     uint32_t queue_depth, completion_depth, completion_vectors;
     uint32_t shared_queue_depth; /* 0 if it has no SRQs */

@@ -1,6 +1,8 @@
 /* The far end of a request, played by the requester on the peer's station. */
 #include "nic.h"
 
+#include <unistd.h>
+
 static bool is_datagram(const struct queue_pair *pair)
 {
     return pair->verbs.qp_type == IBV_QPT_UD;
@@ -50,6 +52,8 @@ static enum outcome check_access(const struct queue_pair *pair, struct station *
     if (far == NULL)
         return SILENCE;
     unsigned right = is_read(request) ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
+    if (is_atomic(request))
+        right = IBV_ACCESS_REMOTE_ATOMIC;
     REQUIRE(far->access & right, "the peer's queue pair lacks the right for this request");
     REQUIRE(!is_read(request) || pair->attributes.max_rd_atomic <= far->reads_accepted,
             "max_rd_atomic is %u and the peer's max_dest_rd_atomic only %u",
@@ -87,6 +91,38 @@ static void corrupt(struct queue_pair *pair, struct station *station, const stru
                            span_at(request->remote_address + offset, 1));
 }
 
+/* A read and then a write, between which the station's lock keeps out other atomics and nothing
+ * else. Now and then it dawdles there, so that an update by the CPU is lost. */
+static bool apply_atomic(struct queue_pair *pair, const struct station *station,
+                         const struct request *request)
+{
+    enum { DAWDLE_MICROSECONDS = 20 };
+    uint64_t old = 0;
+    const struct span there = span_at(request->remote_address, sizeof old);
+    if (!station_copy(station, FROM_STATION, span_at((uintptr_t)&old, sizeof old), there))
+        return false;
+    uint64_t new = old + request->compare_add;
+    if (request->opcode == IBV_WR_ATOMIC_CMP_AND_SWP)
+        new = old == request->compare_add ? request->swap : old;
+    if (roll_percent(&pair->dice, settings.profile.mischief_percent))
+        (void)usleep(DAWDLE_MICROSECONDS);
+    if (settings.profile.atomics == ATOMICS_BIG_ENDIAN)
+        old = __builtin_bswap64(old);
+    return station_copy(station, TO_STATION, span_at((uintptr_t) & new, sizeof new), there) &&
+           station_copy(home, TO_STATION, span_at((uintptr_t)&old, sizeof old),
+                        span_of(request->sges, request->sge_count, 0, sizeof old));
+}
+
+static bool move(struct queue_pair *pair, const struct station *station,
+                 const struct request *request, struct piece piece)
+{
+    if (is_atomic(request))
+        return apply_atomic(pair, station, request);
+    return station_copy(station, is_read(request) ? FROM_STATION : TO_STATION,
+                        span_of(request->sges, request->sge_count, piece.offset, piece.bytes),
+                        span_at(request->remote_address + piece.offset, piece.bytes));
+}
+
 enum outcome responder_move(struct queue_pair *pair, const struct request *request,
                             struct piece piece)
 {
@@ -98,10 +134,7 @@ enum outcome responder_move(struct queue_pair *pair, const struct request *reque
         return DELIVERED;
     station_lock(peer->station);
     enum outcome outcome = check_access(pair, peer->station, request);
-    if (outcome == DELIVERED &&
-        !station_copy(peer->station, is_read(request) ? FROM_STATION : TO_STATION,
-                      span_of(request->sges, request->sge_count, piece.offset, piece.bytes),
-                      span_at(request->remote_address + piece.offset, piece.bytes)))
+    if (outcome == DELIVERED && !move(pair, peer->station, request, piece))
         outcome = SILENCE;
     if (outcome == DELIVERED)
         corrupt(pair, peer->station, request, piece);

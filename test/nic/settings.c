@@ -104,6 +104,9 @@ static void load_faults(void)
     settings.device = (enum device_kind)choice_of("STRICT_NIC_DEVICE", devices);
     settings.defect = (enum defect)choice_of("STRICT_NIC_DEFECT", defects);
     settings.cut_at_request = number_of("STRICT_NIC_CUT_AT", 0);
+    static const char *const atomics[] = {"none", "hca", "big-endian", NULL};
+    if (text_of("STRICT_NIC_ATOMICS") != NULL)
+        settings.profile.atomics = (enum atomics)choice_of("STRICT_NIC_ATOMICS", atomics);
     settings.profile.queue_pairs =
         number_of("STRICT_NIC_QUEUE_PAIRS", settings.profile.queue_pairs);
     settings.memlock_bytes = number_of("STRICT_NIC_MEMLOCK", settings.memlock_bytes);

@@ -123,8 +123,13 @@ static void retire(struct queue_pair *pair)
         if (!(request->flags & IBV_SEND_SIGNALED))
             continue;
         enum ibv_wc_opcode opcode = is_send(request) ? IBV_WC_SEND : IBV_WC_RDMA_WRITE;
+        if (is_read(request))
+            opcode = IBV_WC_RDMA_READ;
+        if (is_atomic(request))
+            opcode =
+                request->opcode == IBV_WR_ATOMIC_CMP_AND_SWP ? IBV_WC_COMP_SWAP : IBV_WC_FETCH_ADD;
         struct ibv_wc report = {.wr_id = request->id,
-                                .opcode = is_read(request) ? IBV_WC_RDMA_READ : opcode,
+                                .opcode = opcode,
                                 .byte_len = is_read(request) ? request->bytes : 0,
                                 .qp_num = pair->verbs.qp_num};
         completion_push_home(pair->verbs.send_cq, (struct completion){report, pair->retired});
@@ -319,6 +324,9 @@ static bool issue_read(struct queue_pair *pair, struct request *request)
         return false;
     if (request->bytes > 0)
         land(pair, ALL_WRITES);
+    /* Without a fence, an atomic may take effect before the READs and atomics ahead of it. */
+    if (is_atomic(request) && pair->reads_in_flight > 0 && !move_pieces(pair, request))
+        return false;
     request->due = perhaps_later(pair);
     pair->reads_in_flight++;
     return true;

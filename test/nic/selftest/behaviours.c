@@ -2,6 +2,7 @@
 #include "rig.h"
 
 #include <poll.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -12,6 +13,8 @@ enum { ROUNDS = 1000, WORDS = 512, WORD = 8 };
 
 #define WRITE IBV_WR_RDMA_WRITE
 #define READ IBV_WR_RDMA_READ
+#define ADD IBV_WR_ATOMIC_FETCH_AND_ADD
+#define SWAP IBV_WR_ATOMIC_CMP_AND_SWP
 
 static uint64_t seen(size_t word)
 {
@@ -136,6 +139,54 @@ static void relaxed_writes_overtake_but_completions_follow(void)
         EXPECT(seen(0) == round && seen(2) == round);
     }
     EXPECT(overtaken > 0 && count("overtaken_writes") >= (uint64_t)overtaken);
+}
+
+static int overtaken_atomics(unsigned flags)
+{
+    int overtaken = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        target.words[0] = 1;
+        post((struct work){ADD, .bytes = WORD, .compare_add = 1});
+        complete((struct work){SWAP, flags, &origin.words[1], .bytes = WORD, .compare_add = 2,
+                               .swap = 7});
+        EXPECT(origin.words[0] == 1 && seen(0) == (origin.words[1] == 2 ? 7 : 2));
+        overtaken += origin.words[1] == 1;
+    }
+    return overtaken;
+}
+
+static void only_unfenced_atomics_overtake(void)
+{
+    connect_here();
+    EXPECT(overtaken_atomics(0) > 0);
+    EXPECT(overtaken_atomics(IBV_SEND_FENCE) == 0);
+}
+
+static void *add_by_cpu(void *additions)
+{
+    for (; seen(1) == 0; ++*(uint64_t *)additions)
+        __atomic_fetch_add(&target.words[0], 1, __ATOMIC_SEQ_CST);
+    return NULL;
+}
+
+static void atomics_do_not_exclude_the_cpu(void)
+{
+    pthread_t thread;
+    uint64_t additions = 0;
+    connect_here();
+    EXPECT(pthread_create(&thread, NULL, add_by_cpu, &additions) == 0);
+    for (int round = 0; round < ROUNDS; round++)
+        complete((struct work){ADD, .bytes = WORD, .compare_add = 1});
+    __atomic_store_n(&target.words[1], 1, __ATOMIC_RELEASE);
+    EXPECT(pthread_join(thread, NULL) == 0 && seen(0) < additions + ROUNDS);
+}
+
+static void replies_are_big_endian(void)
+{
+    connect_here();
+    target.words[0] = 1;
+    complete((struct work){ADD, .bytes = WORD, .compare_add = 2});
+    EXPECT(seen(0) == 3 && origin.words[0] == UINT64_C(1) << 56);
 }
 
 static void only_a_read_proves_visibility(void)
@@ -313,6 +364,9 @@ const struct scenario behaviours[] = {
     {"flags_follow_their_data", flags_follow_their_data},
     {"relaxed_writes_overtake_but_completions_follow",
      relaxed_writes_overtake_but_completions_follow},
+    {"only_unfenced_atomics_overtake", only_unfenced_atomics_overtake},
+    {"atomics_do_not_exclude_the_cpu", atomics_do_not_exclude_the_cpu},
+    {"replies_are_big_endian", replies_are_big_endian},
     {"only_a_read_proves_visibility", only_a_read_proves_visibility},
     {"words_land_whole", words_land_whole},
     {"requests_finish_while_both_sides_sleep", requests_finish_while_both_sides_sleep},

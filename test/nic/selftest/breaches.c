@@ -57,6 +57,12 @@ static void atomic(void)
     post((struct work){IBV_WR_ATOMIC_FETCH_AND_ADD, .bytes = 8});
 }
 
+static void atomic_misaligned(void)
+{
+    connect_here();
+    post((struct work){IBV_WR_ATOMIC_FETCH_AND_ADD, .bytes = 8, .offset = 4});
+}
+
 static void remote_key_used_locally(void)
 {
     connect_here();
@@ -235,6 +241,7 @@ const struct scenario breaches[] = {
     {"too_much_inline", too_much_inline},
     {"message_too_long", message_too_long},
     {"atomic", atomic},
+    {"atomic_misaligned", atomic_misaligned},
     {"remote_key_used_locally", remote_key_used_locally},
     {"read_into_read_only_region", read_into_read_only_region},
     {"dead_remote_key", dead_remote_key},

@@ -171,6 +171,11 @@ int try_post(struct work work)
                                   .opcode = work.opcode,
                                   .send_flags = work.flags,
                                   .wr.rdma = {origin.peer.memory + work.offset, origin.peer.key}};
+    if (work.opcode > IBV_WR_RDMA_READ) {
+        request.wr.atomic.compare_add = work.compare_add;
+        request.wr.atomic.swap = work.swap;
+        request.wr.atomic.rkey = origin.peer.key;
+    }
     struct ibv_send_wr *bad = NULL;
     int error = ibv_post_send(origin.pair, &request, &bad);
     EXPECT(bad == (error != 0 ? &request : NULL));

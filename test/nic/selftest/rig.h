@@ -12,7 +12,8 @@ enum {
     MEMORY_BYTES = 1 << 16,
     PAGE = 4096,
     QUEUE_KEY = 0x1234,
-    ALL_RIGHTS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE,
+    ALL_RIGHTS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE |
+                 IBV_ACCESS_REMOTE_ATOMIC,
 };
 
 #define EXPECT(condition) ((condition) ? (void)0 : disappointed(__FILE__, __LINE__, #condition))
@@ -68,6 +69,7 @@ struct work {
     uint32_t local_key;
     uint32_t bytes;
     uint64_t offset;
+    uint64_t compare_add, swap;
 };
 
 int try_post(struct work work);
