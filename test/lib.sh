@@ -20,7 +20,7 @@ MPI_PREFIX=$(realpath -m "${MPI_PREFIX:-$BUILD_DIR/prefix}")
 WORK=$BUILD_DIR/check/$SUITE
 NIC_DIR=$BUILD_DIR/test/nic
 # shellcheck disable=SC2034 # for the suites: the strict NIC's profiles of real devices that we serve
-DEVICES=(mlx5 bnxt_re)
+DEVICES=(mlx5 hfi1 bnxt_re irdma)
 : "${FULL:=0}" "${LIMIT:=120}" "${ONLY:=}" "${SLICE:=1/1}" "${PASSED_BEFORE:=}" "${IN_GUEST:=0}"
 export BUILD_DIR MPI_PREFIX FULL CH3RMA_REQUIRE=1
 export LD_LIBRARY_PATH=$MPI_PREFIX/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}

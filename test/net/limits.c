@@ -101,7 +101,7 @@ static void stopped_target_gives_way(void)
 static void stopped_targets_spare_the_others(void)
 {
     static struct parcel parcels[MANY][MOST_AMS];
-    struct ch3rma_connection *stopped[MANY];
+    struct ch3rma_connection *stopped[MANY] = {0};
     const size_t count = ch3rma_settings.pin_limit == 0 ? MANY : 3;
     for (size_t i = 0; i < count && rank == 0; i++)
         stopped[i] = crew_connect(1);
