@@ -57,6 +57,13 @@ static inline const char *ch3rma_device_fault(void)
     return atomic_load_explicit(&ch3rma_device.fault, memory_order_acquire);
 }
 
+/* Vendors' libraries have other values for devices that answer in their own byte order. */
+static inline bool ch3rma_device_has_atomics(void)
+{
+    const enum ibv_atomic_cap cap = ch3rma_device.limits.atomic_cap;
+    return cap == IBV_ATOMIC_HCA || cap == IBV_ATOMIC_GLOB;
+}
+
 ch3rma_status ch3rma_device_set_nonblocking(int descriptor);
 
 struct ibv_ah_attr ch3rma_device_ah_attr(const struct ch3rma_net_address *peer);

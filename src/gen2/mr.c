@@ -10,15 +10,18 @@
 static int reg_mr(void *start, size_t bytes, enum ch3rma_access access,
                   struct ch3rma_registration *made)
 {
-    /* With IBV_ACCESS_RELAXED_ORDERING a flag could land before its data, so it is never set. */
+    /* IBV_ACCESS_RELAXED_ORDERING would void a device's promise of order, so it is never set. */
     static const unsigned rights[] = {
         [CH3RMA_ACCESS_SOURCE] = 0,
         [CH3RMA_ACCESS_LOCAL] = IBV_ACCESS_LOCAL_WRITE,
         [CH3RMA_ACCESS_REMOTE] =
             IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
     };
+    const bool takes_atomics = access == CH3RMA_ACCESS_REMOTE && ch3rma_device_has_atomics();
     errno = 0;
-    struct ibv_mr *mr = ibv_reg_mr(ch3rma_device.pd, start, bytes, rights[access]);
+    struct ibv_mr *mr =
+        ibv_reg_mr(ch3rma_device.pd, start, bytes,
+                   rights[access] | (takes_atomics ? IBV_ACCESS_REMOTE_ATOMIC : 0U));
     if (mr == NULL)
         return errno != 0 ? errno : ENOMEM;
     *made =

@@ -101,6 +101,20 @@ ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection,
 ch3rma_status ch3rma_net_read(struct ch3rma_connection *connection, void *to,
                               struct ch3rma_remote_address from, size_t bytes);
 
+/* On one aligned 8-byte word. It excludes other atomics of the target's device, and no CPU's. */
+struct ch3rma_net_atomic {
+    struct ch3rma_remote_address word;
+    bool swaps; /* it stores `operand` if the word is `expected`; otherwise it adds `operand` */
+    uint64_t operand, expected;
+    void *result; /* or NULL; gets the earlier value, as with a read */
+};
+
+bool ch3rma_net_has_atomics(void);
+
+/* They take effect in the order of the calls, and count as both reads and writes below. */
+ch3rma_status ch3rma_net_atomic(struct ch3rma_connection *connection,
+                                const struct ch3rma_net_atomic *atomic);
+
 /* Whether a flag would land after the writes so far. If not, an AM still would. */
 bool ch3rma_net_flag_follows_writes(const struct ch3rma_connection *connection);
 

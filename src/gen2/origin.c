@@ -217,13 +217,55 @@ ch3rma_status ch3rma_net_read(struct ch3rma_connection *connection, void *to,
     return ch3rma_origin_leave(connection);
 }
 
+bool ch3rma_net_has_atomics(void)
+{
+    return ch3rma_device.net_is_open && ch3rma_device_has_atomics();
+}
+
+/* An atomic may overtake earlier ones unless it is fenced. Among additions that fetch nothing, that
+ * cannot be seen. */
+ch3rma_status ch3rma_net_atomic(struct ch3rma_connection *connection,
+                                const struct ch3rma_net_atomic *atomic)
+{
+    struct ch3rma_qp *qp = &connection->qp;
+    struct ch3rma_wait wait = new_wait();
+    const bool commutes = !atomic->swaps && atomic->result == NULL;
+    struct ch3rma_wr wr = {.opcode = atomic->swaps ? IBV_WR_ATOMIC_CMP_AND_SWP
+                                                   : IBV_WR_ATOMIC_FETCH_AND_ADD,
+                           .lkey = sender->pool.mr.lkey,
+                           .bytes = sizeof(uint64_t),
+                           .remote = atomic->word,
+                           .compare_add = atomic->swaps ? atomic->expected : atomic->operand,
+                           .swap = atomic->operand};
+    ch3rma_origin_lock();
+    do {
+        wr.order = commutes && connection->last_ordered_atomic <= qp->completed
+                       ? CH3RMA_ORDER_DATA
+                       : CH3RMA_ORDER_FENCED;
+        if (ch3rma_connection_can_post(connection, wr.order))
+            wr.bounce = ch3rma_qp_get_bounce(qp, wr.bytes);
+    } while (wr.bounce == NULL && ch3rma_connection_await(connection, &wait));
+    if (wr.bounce == NULL)
+        return ch3rma_origin_leave(connection);
+    wr.local = wr.bounce->data;
+    wr.bounce->copy_to = atomic->result;
+    wr.bounce->copy_bytes = wr.bytes;
+    ch3rma_qp_post(qp, &wr);
+    if (!commutes)
+        connection->last_ordered_atomic = qp->added;
+    if (atomic->result != NULL)
+        connection->last_user_use = qp->added;
+    return ch3rma_origin_leave(connection);
+}
+
 /* A WRITE is in memory once a READ behind it has completed. A flag's fence waits for that, unless
  * the READ is a probe. */
 bool ch3rma_net_flag_follows_writes(const struct ch3rma_connection *connection)
 {
     const struct ch3rma_qp *qp = &connection->qp;
     ch3rma_origin_lock();
-    const bool follows = connection->writes_in_order || qp->last_data_write <= qp->last_data_read ||
+    const bool follows = connection->writes_in_order || qp->last_data_write == 0 ||
+                         qp->last_data_write < qp->last_data_read ||
                          (qp->last_data_write < qp->last_read && qp->last_read <= qp->completed);
     ch3rma_origin_unlock();
     return follows;

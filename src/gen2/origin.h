@@ -22,7 +22,8 @@ struct ch3rma_connection {
     enum ch3rma_connection_state state;
     struct ch3rma_net_address peer;
     struct ch3rma_remote_address probe_source; /* the peer's */
-    uint64_t last_user_use; /* the latest work request that touches a user's buffer, or 0 */
+    uint64_t last_user_use;       /* the latest work request that touches a user's buffer, or 0 */
+    uint64_t last_ordered_atomic; /* the latest that is not a plain addition, or 0 */
 
     /* Its AMs in flight, oldest first, and the credits that they use: am.c */
     struct ch3rma_am_credits credits;

@@ -45,9 +45,14 @@ static void hold_bounce(struct ch3rma_qp *qp, struct ch3rma_bounce *bounce)
     qp->bounce_bytes += bounce->capacity;
 }
 
+static bool is_atomic(const struct ch3rma_wr *wr)
+{
+    return wr->opcode == IBV_WR_ATOMIC_FETCH_AND_ADD || wr->opcode == IBV_WR_ATOMIC_CMP_AND_SWP;
+}
+
 static bool goes_inline(const struct ch3rma_qp *qp, const struct ch3rma_wr *wr)
 {
-    return wr->opcode != IBV_WR_RDMA_READ && wr->bytes <= qp->inline_bytes;
+    return wr->opcode != IBV_WR_RDMA_READ && !is_atomic(wr) && wr->bytes <= qp->inline_bytes;
 }
 
 static unsigned send_flags(const struct ch3rma_qp *qp, const struct ch3rma_wr *wr)
@@ -65,6 +70,8 @@ static void note_order(struct ch3rma_qp *qp, const struct ch3rma_wr *wr)
     } else if (wr->opcode == IBV_WR_RDMA_READ) {
         qp->last_read = qp->added;
         qp->last_data_read = is_data ? qp->added : qp->last_data_read;
+    } else if (is_atomic(wr)) { /* its reply may overtake its own store on the way to memory */
+        qp->last_write = qp->last_data_write = qp->last_data_read = qp->added;
     }
 }
 
@@ -95,6 +102,12 @@ void ch3rma_qp_post(struct ch3rma_qp *qp, const struct ch3rma_wr *wr)
     send->imm_data = htobe32(wr->immediate);
     send->wr.rdma.remote_addr = wr->remote.address;
     send->wr.rdma.rkey = wr->remote.key;
+    if (is_atomic(wr)) {
+        send->wr.atomic.remote_addr = wr->remote.address;
+        send->wr.atomic.compare_add = wr->compare_add;
+        send->wr.atomic.swap = wr->swap;
+        send->wr.atomic.rkey = wr->remote.key;
+    }
 
     note_order(qp, wr);
     if (wr->bounce != NULL)

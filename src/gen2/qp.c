@@ -115,7 +115,7 @@ uint8_t ch3rma_qp_ack_timeout(uint64_t timeout_nanoseconds)
     return exponent;
 }
 
-/* Only origins post READs, and only targets serve them. */
+/* Only origins post READs and atomics, and only targets serve them. */
 static uint16_t max_rd_atomic(const struct ch3rma_qp *qp)
 {
     const int limit = is_target(qp) ? ch3rma_device.limits.max_qp_rd_atom
@@ -149,6 +149,8 @@ static int modify_to_init(const struct ch3rma_qp *qp)
                                .qp_access_flags = IBV_ACCESS_REMOTE_WRITE};
     if (is_target(qp))
         attr.qp_access_flags |= IBV_ACCESS_REMOTE_READ;
+    if (is_target(qp) && ch3rma_device_has_atomics())
+        attr.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
     return ibv_modify_qp(qp->ibv, &attr,
                          IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
 }

@@ -34,7 +34,7 @@ struct ch3rma_qp {
     uint64_t added, posted, completed; /* the latest work request to have got that far */
     uint64_t last_write, last_data_write;
     uint64_t last_read;      /* probes too: any READ makes the WRITEs before it visible */
-    uint64_t last_data_read; /* the latest READ that later work may have to wait for */
+    uint64_t last_data_read; /* the latest READ or atomic that later work may have to wait for */
     uint64_t last_use;       /* the sender's count of doorbells then */
     struct ch3rma_bounce *oldest_bounce, *newest_bounce;
     size_t bounce_bytes;
@@ -126,6 +126,7 @@ struct ch3rma_wr {
     uint32_t bytes;
     struct ch3rma_remote_address remote;
     uint32_t immediate;           /* of an IBV_WR_RDMA_WRITE_WITH_IMM */
+    uint64_t compare_add, swap;   /* of an atomic */
     struct ch3rma_bounce *bounce; /* goes back to the pool on completion */
 };
 

@@ -148,13 +148,18 @@ void crew_await_flag(size_t index, uint64_t value)
         crew_pause();
 }
 
+void crew_skip(const char *why)
+{
+    (void)fprintf(stderr, "%s\n", why);
+    _exit(SKIPPED);
+}
+
 void *crew_nic_function(const char *name)
 {
     void *function = dlsym(RTLD_DEFAULT, name);
-    if (function != NULL)
-        return function;
-    (void)fputs("it needs the strict NIC\n", stderr);
-    _exit(SKIPPED);
+    if (function == NULL)
+        crew_skip("it needs the strict NIC");
+    return function;
 }
 
 uint64_t crew_nic_count(const char *name)

@@ -60,6 +60,8 @@ void crew_pause(void);
 ch3rma_status crew_complete(struct ch3rma_connection *connection, enum ch3rma_completion level);
 void crew_await_flag(size_t index, uint64_t value);
 
+__attribute__((noreturn)) void crew_skip(const char *why);
+
 /* A function of strict_nic.h. Without the strict NIC, the scenario is skipped. */
 void *crew_nic_function(const char *name);
 

@@ -122,6 +122,31 @@ static void many_small_transfers(void)
     EXPECT(counts.connections_made == CONNECTIONS && counts.connections_accepted == CONNECTIONS);
 }
 
+/* All three add to one word of rank 0's, that rank through its own device. Each also takes a word
+ * of its own through additions and swaps that only work in order. */
+static void atomics_are_exact_and_ordered(void)
+{
+    uint64_t before[ROUNDS];
+    if (!ch3rma_net_has_atomics())
+        crew_skip("the device has no atomics");
+    struct ch3rma_connection *connection = crew_connect(0);
+    const struct ch3rma_remote_address own = flag_at(0, 1 + (size_t)rank);
+    for (uint64_t round = 0; round < ROUNDS; round++) {
+        const struct ch3rma_net_atomic atomics[] = {
+            {flag_at(0, 0), .operand = 1},
+            {own, .operand = 1},
+            {own, true, .operand = 3 * round + 3, .expected = 3 * round + 1, &before[round]}};
+        for (size_t i = 0; i < sizeof atomics / sizeof *atomics; i++)
+            SUCCEED(ch3rma_net_atomic(connection, &atomics[i]));
+    }
+    SUCCEED(crew_complete(connection, CH3RMA_COMPLETE_LOCAL));
+    for (uint64_t round = 0; round < ROUNDS; round++)
+        EXPECT(before[round] == 3 * round + 1);
+    SUCCEED(crew_complete(connection, CH3RMA_COMPLETE_REMOTE));
+    crew_meet();
+    EXPECT(rank != 0 || window->flags[0] == (uint64_t)CREW_SIZE * ROUNDS);
+}
+
 static uint64_t requests_to_complete(struct ch3rma_connection *connection,
                                      enum ch3rma_completion level)
 {
@@ -200,6 +225,7 @@ const struct scenario data_scenarios[] = {
     {"remote_means_visible", .play = remote_means_visible},
     {"flag_follows_writes_and_reads", .play = flag_follows_writes_and_reads},
     {"many_small_transfers", .play = many_small_transfers},
+    {"atomics_are_exact_and_ordered", .play = atomics_are_exact_and_ordered},
     {"posts_only_what_is_needed", .play = posts_only_what_is_needed},
     {"pins_end_unasked", .play = pins_end_unasked},
     {"survives_a_fork", .play = survives_a_fork},
