@@ -80,7 +80,7 @@ static void show_integer(struct showing showing)
     const int value = *(const int *)showing.field;
     if (!show_named(showing, (uint64_t)value))
         (void)snprintf(showing.text, CH3RMA_PATH_BYTES,
-                       showing.setting->most > UINT8_MAX ? "0x%x" : "%d", value);
+                       showing.setting->most == UINT16_MAX ? "0x%x" : "%d", value);
 }
 
 static bool read_quantity(struct reading reading)
@@ -227,7 +227,7 @@ static const struct ch3rma_word auto_switch[] = {
 static const struct ch3rma_word pin_limits[] = {
     {"auto", 0}, {"unlimited", UNLIMITED_BYTES}, {NULL, 0}};
 static const struct ch3rma_word auto_or_number[] = {{"auto", (uint64_t)-1}, {NULL, 0}};
-static const struct ch3rma_word first_partition[] = {{"auto", 0}, {NULL, 0}};
+static const struct ch3rma_word auto_or_positive[] = {{"auto", 0}, {NULL, 0}};
 static const struct ch3rma_word mtus[] = {{"auto", 0},    {"256", 256},   {"512", 512},
                                           {"1024", 1024}, {"2048", 2048}, {"4096", 4096},
                                           {NULL, 0}};
@@ -275,7 +275,7 @@ const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT] = {
     {"CH3RMA_SERVICE_LEVEL", "0 to 15", .type = &integer_type, FIELD(service_level), .most = 15,
      .purpose = "The InfiniBand service level."},
     {"CH3RMA_PARTITION_KEY", "auto, or 0x1 to 0xffff", .type = &integer_type, FIELD(partition_key),
-     first_partition, .most = UINT16_MAX,
+     auto_or_positive, .most = UINT16_MAX,
      .purpose = "The InfiniBand partition; auto takes the first that all ranks are full members of."},
     {"CH3RMA_TRAFFIC_CLASS", "auto, or 0 to 255", .type = &integer_type, FIELD(traffic_class),
      auto_or_number, .most = UINT8_MAX,
@@ -283,6 +283,10 @@ const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT] = {
                 "RoCE v2 auto takes the port's own, or else 106; elsewhere 0."},
     {"CH3RMA_MTU", "auto, 256, 512, 1024, 2048 or 4096", .type = &choice_type, FIELD(mtu), mtus,
      .purpose = "The longest packet, for a fabric whose switches take less than its ports."},
+    {"CH3RMA_QUEUE_PAIRS", "auto, or 2 to 32768", .type = &integer_type, FIELD(queue_pairs),
+     auto_or_positive, .least = 2, .most = 32768,
+     .purpose = "The most queue pairs that a rank keeps for connections; auto shares half of the "
+                "device's among the node's ranks."},
 };
 /* clang-format on */
 

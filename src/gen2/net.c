@@ -112,6 +112,8 @@ static size_t count_units(void)
  */
 static uint32_t count_qps(void)
 {
+    if (ch3rma_settings.queue_pairs != 0)
+        return (uint32_t)ch3rma_settings.queue_pairs;
     const uint32_t share = (uint32_t)ch3rma_device.limits.max_qp / DEVICE_SHARE / job.node_ranks;
     return share > FEWEST_QPS ? ch3rma_at_most(MOST_QPS, share) : FEWEST_QPS;
 }

@@ -11,8 +11,8 @@ setups=(
     '3 device --threads CH3RMA_SHARE_PAGES=yes --forks'
     '3 tight CH3RMA_CMA=no CH3RMA_USERFAULTFD=no'
     '2 roomy CH3RMA_REPORT=report.json STRICT_NIC_DEVICE=soft-roce'
-    '4 tight --threads CH3RMA_SHARE_PAGES=no'
-    '3 device CH3RMA_PIN_LIMIT=4M'
+    '4 tight --threads CH3RMA_SHARE_PAGES=no CH3RMA_QUEUE_PAIRS=4'
+    '3 device CH3RMA_PIN_LIMIT=4M CH3RMA_QUEUE_PAIRS=2 STRICT_NIC_ORDER=relaxed'
 )
 devices=("${DEVICES[@]}")
 # shellcheck disable=SC2034 # for the suites

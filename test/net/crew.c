@@ -200,8 +200,8 @@ static struct ch3rma_pin *open_member(const struct scenario *scenario)
     SUCCEED(ch3rma_settings_load(rank == 0));
     if (scenario->timeout_seconds != 0)
         ch3rma_settings.timeout = scenario->timeout_seconds * CH3RMA_SECOND;
-    if (scenario->queue_pairs != 0)
-        ch3rma_net_describe_job(CREW_SIZE, 1 << 20); /* a node so full that it gets the fewest */
+    if (ch3rma_settings.queue_pairs == 0)
+        ch3rma_settings.queue_pairs = scenario->queue_pairs;
     ch3rma_wait_configure(progress, ch3rma_settings.stall_after);
     SUCCEED(ch3rma_net_survey(fabrics));
     SUCCEED(ch3rma_net_open(fabrics[0], run_errand, &members[rank].address));
@@ -224,8 +224,8 @@ static void play(const struct scenario *scenario)
     scenario->play();
     crew_meet();
     EXPECT(crew_nic_count("receiver_not_ready") == 0);
-    EXPECT(scenario->queue_pairs == 0 ||
-           crew_nic_count("peak_queue_pairs") <= (uint64_t)scenario->queue_pairs + 1);
+    EXPECT(ch3rma_settings.queue_pairs == 0 ||
+           crew_nic_count("peak_queue_pairs") <= (uint64_t)ch3rma_settings.queue_pairs + 1);
     atomic_store(&agent_must_stop, true);
     ch3rma_net_interrupt();
     EXPECT(pthread_join(agent, NULL) == 0);

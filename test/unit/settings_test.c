@@ -71,6 +71,7 @@ static const struct example valid[] = {
     {"CH3RMA_PARTITION_KEY=0X800A", "0x800a"},
     {"CH3RMA_TRAFFIC_CLASS=106", "106"},
     {"CH3RMA_TRAFFIC_CLASS=Auto", "auto"},
+    {"CH3RMA_QUEUE_PAIRS=1000", "1000"},
     {"CH3RMA_MTU= 1024", "1024"},
     {"CH3RMA_REPORT=1", "yes"},
     {"CH3RMA_REPORT=text", "yes"},
@@ -108,6 +109,7 @@ static const struct example invalid[] = {
     {"CH3RMA_DEVICE=mlx5_0,", NULL},
     {"CH3RMA_GID_INDEX=atuo", "auto"},
     {"CH3RMA_GID_INDEX=-2", "0"},
+    {"CH3RMA_QUEUE_PAIRS=1", "2"},
     {"CH3RMA_SERVICE_LEVEL=16", "15"},
     {"CH3RMA_PARTITION_KEY=0x18001", "0xffff"},
     {"CH3RMA_REPORT=run.jsno", "run.json"},
@@ -157,25 +159,16 @@ END_TEST
 
 START_TEST(every_setting_reaches_its_field)
 {
-    char *environment[] = {"CH3RMA_ENABLE=0",
-                           "CH3RMA_REQUIRE=1",
-                           "CH3RMA_TRANSPORT=verbs",
-                           "CH3RMA_CMA=0",
-                           "CH3RMA_USERFAULTFD=0",
-                           "CH3RMA_PIN_LIMIT=3k",
-                           "CH3RMA_DEVICE=rxe0:2",
-                           "CH3RMA_GID_INDEX=3",
-                           "CH3RMA_SERVICE_LEVEL=4",
-                           "CH3RMA_PARTITION_KEY=5",
-                           "CH3RMA_TRAFFIC_CLASS=6",
-                           "CH3RMA_MTU=512",
-                           "CH3RMA_TIMEOUT=7",
-                           "CH3RMA_STALL_SECONDS=8",
-                           "CH3RMA_REPORT=r.json",
-                           "CH3RMA_CHECKS=loose",
-                           "CH3RMA_SHARE_PAGES=on",
-                           "CH3RMA_HOST_BUFFERS=1",
-                           NULL};
+    char *environment[] = {"CH3RMA_ENABLE=0",        "CH3RMA_REQUIRE=1",
+                           "CH3RMA_TRANSPORT=verbs", "CH3RMA_CMA=0",
+                           "CH3RMA_USERFAULTFD=0",   "CH3RMA_PIN_LIMIT=3k",
+                           "CH3RMA_DEVICE=rxe0:2",   "CH3RMA_GID_INDEX=3",
+                           "CH3RMA_SERVICE_LEVEL=4", "CH3RMA_PARTITION_KEY=5",
+                           "CH3RMA_TRAFFIC_CLASS=6", "CH3RMA_MTU=512",
+                           "CH3RMA_QUEUE_PAIRS=9",   "CH3RMA_TIMEOUT=7",
+                           "CH3RMA_STALL_SECONDS=8", "CH3RMA_REPORT=r.json",
+                           "CH3RMA_CHECKS=loose",    "CH3RMA_SHARE_PAGES=on",
+                           "CH3RMA_HOST_BUFFERS=1",  NULL};
     ck_assert_int_eq(COUNT(environment) - 1, CH3RMA_SETTING_COUNT);
     ch3rma_settings_parse(environment, &parsed, record, NULL);
     ck_assert(!parsed.enable && parsed.require && !parsed.cma && !parsed.userfaultfd);
