@@ -175,7 +175,7 @@ START_TEST(every_setting_reaches_its_field)
     ck_assert(parsed.transport == CH3RMA_TRANSPORT_VERBS && parsed.pin_limit == 3072);
     ck_assert(strcmp(parsed.device, "rxe0") == 0 && parsed.port == 2 && parsed.gid_index == 3);
     ck_assert(parsed.service_level == 4 && parsed.partition_key == 5 && parsed.traffic_class == 6);
-    ck_assert(parsed.mtu == 512 && parsed.host_buffers);
+    ck_assert(parsed.mtu == 512 && parsed.host_buffers && parsed.queue_pairs == 9);
     ck_assert(parsed.timeout == 7 * CH3RMA_SECOND && parsed.stall_after == 8 * CH3RMA_SECOND);
     ck_assert(parsed.share_pages == CH3RMA_SHARE_PAGES_YES && parsed.checks == CH3RMA_CHECKS_LOOSE);
     ck_assert(parsed.report == CH3RMA_REPORT_JSON && strcmp(parsed.report_file, "r.json") == 0);

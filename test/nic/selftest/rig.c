@@ -104,6 +104,13 @@ struct ibv_ah_attr route_to(const struct address *peer)
         .grh = {.dgid = peer->gid, .sgid_index = ROCE_V2_GID, .hop_limit = 64}};
 }
 
+static uint8_t reads_in_flight(void)
+{
+    struct ibv_device_attr limits;
+    EXPECT(ibv_query_device(context, &limits) == 0);
+    return limits.max_qp_rd_atom > 1 ? 2 : 1;
+}
+
 void connect_end(struct end *end, struct address peer)
 {
     end->peer = peer;
@@ -112,7 +119,7 @@ void connect_end(struct end *end, struct address peer)
                                  .ah_attr = route_to(&peer),
                                  .path_mtu = port.active_mtu,
                                  .dest_qp_num = peer.number,
-                                 .max_dest_rd_atomic = 1,
+                                 .max_dest_rd_atomic = reads_in_flight(),
                                  .min_rnr_timer = 1},
             IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
                 IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
@@ -121,7 +128,7 @@ void connect_end(struct end *end, struct address peer)
                                  .timeout = 10,
                                  .retry_cnt = 7,
                                  .rnr_retry = 7,
-                                 .max_rd_atomic = 1},
+                                 .max_rd_atomic = reads_in_flight()},
             IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
                 IBV_QP_MAX_QP_RD_ATOMIC);
 }
