@@ -5,6 +5,7 @@
 #include "dreg/pins.h"
 #include "dreg/watcher.h"
 #include "util/clock.h"
+#include "util/memory_left.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,13 +13,17 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { CACHED_ACCESSES = CH3RMA_ACCESS_LOCAL + 1 };
+enum {
+    CACHED_ACCESSES = CH3RMA_ACCESS_LOCAL + 1,
+    LARGEST_UNWATCHED_WINDOW = 16 << 10, /* transfers of this size are copied anyway */
+};
 
 static struct {
     struct ch3rma_pins pins; /* its lock guards the other fields too */
     bool open;
     struct ch3rma_span_tree trees[CACHED_ACCESSES]; /* apart, as read-only pages refuse LOCAL */
     struct ch3rma_span_tree shared;                 /* from ch3rma_dreg_add_shared */
+    struct ch3rma_span_tree watched_windows, trusted_windows; /* of pins' bytes; none overlap */
 } cache = {.pins = {.lock = PTHREAD_MUTEX_INITIALIZER}};
 
 static void lock(void)
@@ -36,6 +41,24 @@ static struct ch3rma_pin *pin_of(struct ch3rma_span *member)
     return (struct ch3rma_pin *)member;
 }
 
+static struct ch3rma_pin *window_of(struct ch3rma_span *member)
+{
+    return member ? (void *)((char *)member - offsetof(struct ch3rma_pin, bytes)) : NULL;
+}
+
+static bool list_window(struct ch3rma_span_tree *tree, struct ch3rma_pin *pin)
+{
+    return !ch3rma_span_tree_overlapping(tree, pin->bytes) &&
+           ch3rma_span_tree_add(tree, &pin->bytes);
+}
+
+static void unlist_window(struct ch3rma_span_tree *tree, const struct ch3rma_pin *pin, bool *listed)
+{
+    if (*listed)
+        ch3rma_span_tree_remove(tree, &pin->bytes);
+    *listed = false;
+}
+
 static void invalidate(struct ch3rma_pin *pin)
 {
     cache.pins.counts.invalidations++;
@@ -49,6 +72,9 @@ static void invalidate_range(struct ch3rma_span replaced)
         while ((member = ch3rma_span_tree_overlapping(&cache.trees[access], replaced)))
             invalidate(pin_of(member));
     }
+    struct ch3rma_pin *pin = NULL;
+    while ((pin = window_of(ch3rma_span_tree_overlapping(&cache.watched_windows, replaced))))
+        unlist_window(&cache.watched_windows, pin, &pin->is_watched);
 }
 
 /* ---- Hits ---- */
@@ -89,6 +115,22 @@ static enum ch3rma_watch_state look_up(struct ch3rma_span pages, enum ch3rma_acc
     while (state == CH3RMA_WATCH_LOST && (*pin = find_covering(pages, access)))
         state = confirm(*pin, pages);
     return state;
+}
+
+/* The pin of a window that holds these bytes, or NULL. */
+static struct ch3rma_pin *borrow(struct ch3rma_span bytes, struct ch3rma_span pages)
+{
+    struct ch3rma_pin *pin = window_of(ch3rma_span_tree_covering(&cache.trusted_windows, bytes));
+    if (!pin) {
+        pin = window_of(ch3rma_span_tree_covering(&cache.watched_windows, bytes));
+        if (!pin || ch3rma_watcher_verify(pages, &pin->boundaries) != CH3RMA_WATCH_INTACT)
+            return NULL;
+        ch3rma_watcher_drain();
+        if (!pin->is_watched)
+            return NULL;
+    }
+    ch3rma_pin_hold(&cache.pins, pin);
+    return pin;
 }
 
 /* ---- Misses ---- */
@@ -144,15 +186,20 @@ static int add_entry(struct ch3rma_span pages, enum ch3rma_access access, struct
     const int error = ch3rma_pin_register(&cache.pins, entry, (void *)pages.start,
                                           ch3rma_span_bytes(pages), access, CH3RMA_NEED_OPTIONAL);
     ch3rma_watcher_drain();
-    if (error == 0)
-        *pin = entry;
-    return error;
+    if (error != 0)
+        return error;
+    if (entry->tree && !ch3rma_watcher_watch_pinned(pages, &entry->boundaries))
+        ch3rma_pin_retire(&cache.pins, entry);
+    *pin = entry;
+    return 0;
 }
 
 static int add_merged_entry(struct ch3rma_span pages, enum ch3rma_access access,
                             struct ch3rma_pin **pin)
 {
-    const struct ch3rma_span merged = merge_overlaps(&cache.trees[access], pages);
+    /* Where pages are watched only once they are pinned, a neighbour could go unseen in between. */
+    const struct ch3rma_span merged =
+        ch3rma_uffd_write_protects() ? merge_overlaps(&cache.trees[access], pages) : pages;
     if (!ch3rma_span_covers(pages, merged) && add_entry(merged, access, pin) == 0)
         return 0;
     /* A neighbour may have been unmapped, or the merged range may be too much to pin. */
@@ -168,6 +215,7 @@ static int pin_uncached(void *start, size_t bytes, enum ch3rma_access access,
     struct ch3rma_pin *made = ch3rma_pin_create(pages);
     if (!made)
         return ENOMEM;
+    made->bytes = (struct ch3rma_span){(uintptr_t)start, (uintptr_t)start + bytes};
     const int error = ch3rma_pin_register(&cache.pins, made, start, bytes, access, need);
     if (error == 0)
         *pin = made;
@@ -190,9 +238,10 @@ static struct ch3rma_pin *acquire(const void *start, size_t bytes, enum ch3rma_a
     if (!cache.open || ch3rma_span_bytes(pages) == 0)
         return NULL;
 
-    struct ch3rma_pin *pin = NULL;
-    enum ch3rma_watch_state state = CH3RMA_WATCH_UNKNOWN;
-    if (cache.pins.counts.watching && access != CH3RMA_ACCESS_REMOTE) {
+    const struct ch3rma_span exact = {(uintptr_t)start, (uintptr_t)start + bytes};
+    struct ch3rma_pin *pin = access != CH3RMA_ACCESS_REMOTE ? borrow(exact, pages) : NULL;
+    enum ch3rma_watch_state state = pin ? CH3RMA_WATCH_INTACT : CH3RMA_WATCH_UNKNOWN;
+    if (!pin && cache.pins.counts.watching && access != CH3RMA_ACCESS_REMOTE) {
         ch3rma_watcher_drain();
         state = look_up(pages, access, &pin);
     }
@@ -230,6 +279,20 @@ void ch3rma_dreg_release(struct ch3rma_pin *pin)
     unlock();
 }
 
+void ch3rma_dreg_on_freed(void (*notify)(void))
+{
+    ch3rma_watcher_notify(notify);
+}
+
+void ch3rma_dreg_collect(void)
+{
+    if (!ch3rma_watcher_has_events())
+        return;
+    lock();
+    ch3rma_watcher_drain();
+    unlock();
+}
+
 /* ---- Exact pins ---- */
 
 static ch3rma_status explain_refusal(int error, size_t bytes)
@@ -258,12 +321,58 @@ static ch3rma_status pin_exact(void *start, size_t bytes, enum ch3rma_access acc
 ch3rma_status ch3rma_dreg_pin_exact(void *start, size_t bytes, enum ch3rma_access access,
                                     struct ch3rma_pin **pin)
 {
+    if (!ch3rma_memory_can_pin(start, bytes))
+        return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM,
+                           "%zu bytes are more than a rank's share of the memory that is left",
+                           bytes);
     return pin_exact(start, bytes, access, CH3RMA_NEED_VITAL, pin);
 }
 
 ch3rma_status ch3rma_dreg_pin_window(void *start, size_t bytes, struct ch3rma_pin **pin)
 {
-    return pin_exact(start, bytes, CH3RMA_ACCESS_REMOTE, CH3RMA_NEED_OPTIONAL, pin);
+    const ch3rma_status status =
+        pin_exact(start, bytes, CH3RMA_ACCESS_REMOTE, CH3RMA_NEED_OPTIONAL, pin);
+    if (status != CH3RMA_OK || bytes <= LARGEST_UNWATCHED_WINDOW)
+        return status;
+    struct ch3rma_pin *made = *pin;
+    lock();
+    ch3rma_watcher_drain();
+    made->is_watched = cache.pins.counts.watching && ch3rma_uffd_write_protects() &&
+                       ch3rma_watcher_watch(made->pages, false, &made->boundaries) &&
+                       list_window(&cache.watched_windows, made);
+    unlock();
+    return status;
+}
+
+void ch3rma_dreg_trust(struct ch3rma_pin *pin)
+{
+    if (!pin)
+        return;
+    lock();
+    if (pin->trusts++ == 0)
+        pin->is_trusted = list_window(&cache.trusted_windows, pin);
+    unlock();
+}
+
+void ch3rma_dreg_distrust(struct ch3rma_pin *pin)
+{
+    if (!pin)
+        return;
+    lock();
+    if (--pin->trusts == 0)
+        unlist_window(&cache.trusted_windows, pin, &pin->is_trusted);
+    unlock();
+}
+
+void ch3rma_dreg_unpin_window(struct ch3rma_pin *pin)
+{
+    if (!pin)
+        return;
+    lock();
+    unlist_window(&cache.watched_windows, pin, &pin->is_watched);
+    unlist_window(&cache.trusted_windows, pin, &pin->is_trusted);
+    ch3rma_pin_drop(&cache.pins, pin);
+    unlock();
 }
 
 uint32_t ch3rma_pin_local_key(const struct ch3rma_pin *pin)
@@ -346,6 +455,8 @@ void ch3rma_dreg_close(void)
     if (cache.open) {
         if (cache.pins.counts.watching)
             ch3rma_watcher_stop();
+        ch3rma_span_tree_clear(&cache.watched_windows);
+        ch3rma_span_tree_clear(&cache.trusted_windows);
         ch3rma_pins_close(&cache.pins);
         cache.open = false;
     }

@@ -53,7 +53,7 @@ void ch3rma_dreg_close(void);
 struct ch3rma_pin *ch3rma_dreg_acquire(const void *start, size_t bytes, enum ch3rma_access access);
 
 /* Pins exactly these bytes, outside the cache, until they are released. For memory that the engine
- * cannot do without: it may use all of the limit. */
+ * cannot do without: it may use all of the limit, and of this rank's share of the memory left. */
 ch3rma_status ch3rma_dreg_pin_exact(void *start, size_t bytes, enum ch3rma_access access,
                                     struct ch3rma_pin **pin);
 
@@ -61,8 +61,24 @@ ch3rma_status ch3rma_dreg_pin_exact(void *start, size_t bytes, enum ch3rma_acces
  * buffer, it leaves part of the limit for connections and control blocks still to come. */
 ch3rma_status ch3rma_dreg_pin_window(void *start, size_t bytes, struct ch3rma_pin **pin);
 
-/* After the last completion that uses it. An exact pin's keys are dead on return. */
+/* A transfer borrows a window's pin for a buffer inside it, if those pages are watched. A program
+ * may free memory that it never detached, or whose window it never freed. So otherwise the pin is
+ * lent only between these calls, by which the caller promises that the memory is the window's.
+ * They nest, and take NULL. */
+void ch3rma_dreg_trust(struct ch3rma_pin *pin);
+void ch3rma_dreg_distrust(struct ch3rma_pin *pin);
+
+/* Its keys are dead on return, or else with the last transfer that has borrowed it. Takes NULL. */
+void ch3rma_dreg_unpin_window(struct ch3rma_pin *pin);
+
+/* For any other pin, after the last completion that uses it. An exact one's keys are dead on
+ * return. */
 void ch3rma_dreg_release(struct ch3rma_pin *pin);
+
+/* The watcher's thread may not deregister, so it calls `notify` when the program has freed memory.
+ * Some other thread should then call ch3rma_dreg_collect, which is quick if nothing happened. */
+void ch3rma_dreg_on_freed(void (*notify)(void));
+void ch3rma_dreg_collect(void);
 
 uint32_t ch3rma_pin_local_key(const struct ch3rma_pin *pin);
 uint32_t ch3rma_pin_remote_key(const struct ch3rma_pin *pin);

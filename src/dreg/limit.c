@@ -2,19 +2,27 @@
 #include "dreg/dreg.h"
 
 #include "config/settings.h"
-#include "dreg/span.h"
+#include "util/memory_left.h"
 
 #include <linux/capability.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* The kernel asks for the capability in the first user namespace, the only one that maps all ids. A
+ * container's root has it only in its own. */
+static bool is_in_container(void)
+{
+    return ch3rma_read_number("/proc/self/uid_map", " 0          0 ") != UINT32_MAX &&
+           ch3rma_read_number("/proc/self/uid_map", "") != UINT64_MAX;
+}
+
 static bool may_exceed_memlock(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     return syscall(SYS_capget, &header, sets) == 0 &&
-           (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0;
+           (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0 && !is_in_container();
 }
 
 uint64_t ch3rma_dreg_limit(void)
@@ -22,8 +30,7 @@ uint64_t ch3rma_dreg_limit(void)
     if (ch3rma_settings.pin_limit != 0)
         return ch3rma_settings.pin_limit;
 
-    const long pages = sysconf(_SC_PHYS_PAGES);
-    uint64_t available = pages > 0 ? (uint64_t)pages * ch3rma_page_bytes() : UINT64_MAX;
+    uint64_t available = ch3rma_memory_allowed();
     struct rlimit memlock;
     if (getrlimit(RLIMIT_MEMLOCK, &memlock) == 0 && memlock.rlim_cur < available &&
         !may_exceed_memlock())

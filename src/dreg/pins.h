@@ -29,6 +29,11 @@ struct ch3rma_pin {
     struct ch3rma_registration registration;
     uint64_t nanoseconds; /* spent in the registrar; 0 unless it is timed against copying */
     struct ch3rma_vma_boundaries boundaries;
+
+    /* Of an exact pin, which transfers may borrow while it is in either tree of dreg.c. */
+    struct ch3rma_span bytes;
+    bool is_watched, is_trusted;
+    size_t trusts;
 };
 
 TAILQ_HEAD(ch3rma_pin_list, ch3rma_pin);

@@ -56,6 +56,17 @@ void ch3rma_span_tree_remove(struct ch3rma_span_tree *tree, const struct ch3rma_
     (void)tdelete(member, &tree->root, compare_starts);
 }
 
+static void keep_member(void *member)
+{
+    (void)member;
+}
+
+void ch3rma_span_tree_clear(struct ch3rma_span_tree *tree)
+{
+    tdestroy(tree->root, keep_member);
+    tree->root = NULL;
+}
+
 struct ch3rma_span *ch3rma_span_tree_between(const struct ch3rma_span_tree *tree,
                                              struct ch3rma_span inner, struct ch3rma_span outer)
 {

@@ -33,6 +33,7 @@ struct ch3rma_span_tree {
 
 bool ch3rma_span_tree_add(struct ch3rma_span_tree *tree, struct ch3rma_span *member);
 void ch3rma_span_tree_remove(struct ch3rma_span_tree *tree, const struct ch3rma_span *member);
+void ch3rma_span_tree_clear(struct ch3rma_span_tree *tree);
 
 /* Any member that covers `inner` and lies within `outer`, or NULL. */
 struct ch3rma_span *ch3rma_span_tree_between(const struct ch3rma_span_tree *tree,

@@ -1,8 +1,9 @@
 /* A thread that unmaps watched memory sleeps, perhaps holding malloc's lock or the cache's, until
- * the event is read. So the watcher's thread takes no lock and allocates nothing: it only moves
+ * the event is read. So the watcher's thread takes neither and allocates nothing: it only moves
  * events into a fixed ring, and the cache's callers act on them. */
 #include "dreg/watcher.h"
 
+#include "dreg/present.h"
 #include "util/clock.h"
 
 #include <errno.h>
@@ -18,12 +19,15 @@
 enum { RING_EVENTS = 1024 };
 #define SETTLING_PATIENCE (200 * CH3RMA_MICROSECOND)
 
+static const struct ch3rma_span EVERYTHING = {0, UINTPTR_MAX};
+
 static struct {
     /* Set before the thread starts, under the cache's lock. */
     atomic_int events; /* the userfaultfd; the thread closes it as it ends */
     int stop_signal;
     atomic_bool stopping;
     pthread_t thread;
+    void (*_Atomic notify)(void);
 
     /* Guarded by the cache's lock. */
     void (*invalidate)(struct ch3rma_span replaced);
@@ -53,15 +57,28 @@ static void add_to_ring(struct ch3rma_span replaced)
     atomic_store(&watcher.ring.added, added + 1);
 }
 
-static int move_one_event(void)
+/* An event that was not read is offered again. */
+static void move_one_event(void)
 {
-    struct ch3rma_span replaced = {0};
+    struct ch3rma_uffd_event event;
     atomic_fetch_add(&watcher.ring.reads, 1);
-    const int error = ch3rma_uffd_read(watcher.events, &replaced);
-    if (error == 0)
-        add_to_ring(replaced);
+    if (!ch3rma_uffd_write_protects()) {
+        ch3rma_present_read(watcher.events);
+        add_to_ring(EVERYTHING);
+    } else if (ch3rma_uffd_read(watcher.events, &event) == 0) {
+        add_to_ring(event.replaced);
+    }
+    void (*notify)(void) = atomic_load(&watcher.notify);
+    if (notify != NULL)
+        notify();
     atomic_fetch_add(&watcher.ring.reads, 1);
-    return error;
+}
+
+static void outwait_read(void)
+{
+    const unsigned reads = atomic_load(&watcher.ring.reads);
+    while (reads % 2 == 1 && atomic_load(&watcher.ring.reads) == reads)
+        (void)sched_yield();
 }
 
 static void close_events(void)
@@ -83,8 +100,9 @@ static void *move_events(void *unused)
             break;
         }
         if (sources[0].revents)
-            (void)move_one_event(); /* an event that was not read is offered again */
+            move_one_event();
     }
+    ch3rma_present_unregister_all(watcher.events);
     /* Not left to the caller: libc discards this thread's stack, which may be watched. */
     close_events();
     return unused;
@@ -158,6 +176,12 @@ void ch3rma_watcher_stop(void)
     atomic_store(&watcher.ring.taken, atomic_load(&watcher.ring.added));
 }
 
+void ch3rma_watcher_notify(void (*notify)(void))
+{
+    atomic_store(&watcher.notify, notify);
+    outwait_read();
+}
+
 /* ---- The cache's side ---- */
 
 static enum ch3rma_watch_state settled_state(struct ch3rma_span pages)
@@ -186,17 +210,21 @@ static bool watch_mapping(struct ch3rma_span mapping, uintptr_t page_in_use)
     else if (before != CH3RMA_WATCH_INTACT)
         return false;
     /* Also if it is registered already, which may be with another library's userfaultfd. */
-    return ch3rma_uffd_register(watcher.events, mapping);
+    return !ch3rma_uffd_write_protects() || ch3rma_uffd_register(watcher.events, mapping);
 }
 
 bool ch3rma_watcher_watch(struct ch3rma_span pages, bool trusted,
                           struct ch3rma_vma_boundaries *boundaries)
 {
     struct ch3rma_mappings mappings;
+    if (ch3rma_present_is_full()) {
+        ch3rma_present_unregister_all(watcher.events);
+        watcher.invalidate(EVERYTHING);
+    }
     if (!ch3rma_mappings_under(&watcher.recent_files, pages, &mappings))
         return false;
     for (size_t i = 0; i < mappings.count; i++)
-        if (!trusted && !mappings.each[i].anonymous)
+        if (!(trusted && ch3rma_uffd_write_protects()) && !mappings.each[i].anonymous)
             return false;
 
     uintptr_t page = pages.start;
@@ -209,6 +237,17 @@ bool ch3rma_watcher_watch(struct ch3rma_span pages, bool trusted,
         page = mappings.each[i].span.end;
     }
     return true;
+}
+
+bool ch3rma_watcher_watch_pinned(struct ch3rma_span pages, struct ch3rma_vma_boundaries *boundaries)
+{
+    if (ch3rma_uffd_write_protects())
+        return true;
+    const uintptr_t last_page = pages.end - ch3rma_page_bytes();
+    if (boundaries->count == CH3RMA_MOST_MAPPINGS - 1)
+        return false;
+    boundaries->at[boundaries->count++] = last_page;
+    return ch3rma_present_register(watcher.events, pages);
 }
 
 enum ch3rma_watch_state ch3rma_watcher_verify(struct ch3rma_span pages,
@@ -226,13 +265,16 @@ enum ch3rma_watch_state ch3rma_watcher_verify(struct ch3rma_span pages,
     return settled_state(pages);
 }
 
+bool ch3rma_watcher_has_events(void)
+{
+    return atomic_load(&watcher.ring.added) != atomic_load(&watcher.ring.taken);
+}
+
 void ch3rma_watcher_drain(void)
 {
     /* A thread that unmaps resumes as soon as its event is read, so it can get here before the
-     * event is in the ring. Wait for a read in progress to finish. */
-    const unsigned reads = atomic_load(&watcher.ring.reads);
-    while (reads % 2 == 1 && atomic_load(&watcher.ring.reads) == reads)
-        (void)sched_yield();
+     * event is in the ring. */
+    outwait_read();
 
     const unsigned added = atomic_load(&watcher.ring.added);
     for (unsigned taken = atomic_load(&watcher.ring.taken); taken != added; taken++) {
@@ -241,13 +283,17 @@ void ch3rma_watcher_drain(void)
     }
     if (atomic_load(&watcher.ring.overflowed)) {
         atomic_store(&watcher.ring.overflowed, false);
-        watcher.invalidate((struct ch3rma_span){0, UINTPTR_MAX});
+        watcher.invalidate(EVERYTHING);
     }
 }
 
 /* The kernel would let this descriptor unregister another's range, but not register it. */
 void ch3rma_watcher_unwatch(struct ch3rma_span pages)
 {
-    if (ch3rma_uffd_register(watcher.events, pages))
+    if (!ch3rma_uffd_write_protects()) {
+        ch3rma_present_unregister_all(watcher.events);
+        watcher.invalidate(EVERYTHING);
+    } else if (ch3rma_uffd_register(watcher.events, pages)) {
         ch3rma_uffd_unregister(watcher.events, pages);
+    }
 }

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Against available memory and swap, and the control group's limit. Small sizes pass unasked. */
+/* Against swap, and what the node and the control group have left. Small sizes pass unasked. */
 ch3rma_status ch3rma_capacity_check(uint64_t bytes);
 
 /* Whether the kernel never overcommits, so that touching a hole in a file can raise SIGBUS. */

@@ -3,6 +3,7 @@
 #include "dreg/dreg.h"
 #include "util/clock.h"
 #include "util/memcheck.h"
+#include "util/memory_left.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -143,7 +144,7 @@ static void unpin(struct ch3rma_exposure *exposure, struct ch3rma_region *region
     region->pin = NULL;
     atomic_fetch_add(&exposure->control->flags[CH3RMA_DETACH_FLAG], 1);
     ch3rma_winlist_unlock();
-    ch3rma_dreg_release(pin);
+    ch3rma_dreg_unpin_window(pin);
 }
 
 static void withdraw(struct ch3rma_exposure *exposure, struct ch3rma_region *region)
@@ -270,7 +271,7 @@ ch3rma_status ch3rma_regions_detach(struct ch3rma_exposure *exposure, uint64_t s
 static void destroy_region(void *node)
 {
     struct ch3rma_region *region = node;
-    ch3rma_dreg_release(region->pin);
+    ch3rma_dreg_unpin_window(region->pin);
     free(region);
 }
 
@@ -382,6 +383,7 @@ void ch3rma_regions_pin_requested(void)
     if (region != NULL && region->pin == NULL) {
         struct ch3rma_pin *pin = NULL;
         const bool pinned =
+            ch3rma_memory_can_pin(ch3rma_pointer(region->start), region->size) &&
             ch3rma_dreg_pin_window(ch3rma_pointer(region->start), region->size, &pin) == CH3RMA_OK;
         ch3rma_winlist_lock();
         region->pin = pinned ? pin : NULL;

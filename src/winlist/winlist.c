@@ -140,7 +140,7 @@ void ch3rma_winlist_remove(struct ch3rma_exposure *exposure, struct ch3rma_heap 
         unlist(exposure);
     if (exposure->dynamic)
         ch3rma_regions_destroy(exposure);
-    ch3rma_dreg_release(exposure->memory_pin);
+    ch3rma_dreg_unpin_window(exposure->memory_pin);
     ch3rma_dreg_release(exposure->flags_pin);
     for (size_t k = 0; heap != NULL && k < exposure->block_count; k++)
         ch3rma_block_release(heap, &exposure->blocks[k]);

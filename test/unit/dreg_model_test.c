@@ -1,5 +1,6 @@
 /* Random maps, unmaps, acquires and releases from several threads, against a naive model: each page
  * has a generation that rises when it is replaced, and a registration keeps those that it saw. */
+#include "pinning/old_kernel.h"
 #include "pinning/replacements.h"
 #include "registrar.h"
 #include "run_cases.h"
@@ -193,11 +194,19 @@ START_TEST(several_threads_never_get_stale_pages)
 }
 END_TEST
 
+START_TEST(nor_do_they_on_old_kernels)
+{
+    kernel = _i % OLD_KERNELS;
+    play(_i, THREADS);
+}
+END_TEST
+
 int main(void)
 {
     skip_without_watcher();
     TCase *cases = tcase_create("model");
     tcase_add_loop_test(cases, one_thread_hits_whenever_the_model_does, 0, SEEDS);
     tcase_add_loop_test(cases, several_threads_never_get_stale_pages, 0, SEEDS);
+    tcase_add_loop_test(cases, nor_do_they_on_old_kernels, 0, OLD_KERNELS);
     return run_cases("dreg", cases);
 }

@@ -136,7 +136,7 @@ START_TEST(windows_and_transfers_leave_a_reserve)
     ck_assert_int_eq(ch3rma_dreg_pin_window(start, pages(13), &pin), CH3RMA_ERR_NO_MEM);
     ck_assert_ptr_nonnull(strstr(ch3rma_explanation(), "no room to pin"));
     ck_assert_int_eq(ch3rma_dreg_pin_window(start, pages(12), &pin), CH3RMA_OK);
-    ck_assert_uint_eq(use(start, 1, CH3RMA_ACCESS_SOURCE), 0);
+    ck_assert_uint_eq(use(start + pages(16), 1, CH3RMA_ACCESS_SOURCE), 0);
     ck_assert_int_eq(ch3rma_dreg_pin_exact(start, pages(4), CH3RMA_ACCESS_LOCAL, &pin), CH3RMA_OK);
     ck_assert_int_eq(ch3rma_dreg_pin_exact(start, 1, CH3RMA_ACCESS_LOCAL, &pin), CH3RMA_ERR_NO_MEM);
     ck_assert_uint_eq(ch3rma_dreg_counts().refusals, 3);

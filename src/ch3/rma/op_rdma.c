@@ -2,10 +2,11 @@
 #include "ch3/rma/op_transport.h"
 
 #include "ch3/rma/sync.h"
+#include "dreg/dreg.h"
 
 #include <stdlib.h>
 
-enum { CACHED_KEYS = 64 };
+enum { CACHED_KEYS = 64, LONGEST_COPIED = 16 << 10 };
 
 struct cached_key {
     int rank;
@@ -119,10 +120,9 @@ static ch3rma_status move_to_block(struct ch3rma_channel *channel, enum ch3rma_k
     return status;
 }
 
-ch3rma_status ch3rma_op_by_rdma(struct ch3rma_window *window, const struct ch3rma_operation *op,
-                                uint32_t key)
+static ch3rma_status move_all(struct ch3rma_channel *channel, const struct ch3rma_operation *op,
+                              uint32_t key)
 {
-    struct ch3rma_channel *channel = &ch3rma_ep_of(window, op->rank)->channel;
     if (ch3rma_is_contiguous(op))
         return move_block(channel, op->kind, ch3rma_origin_of(op)->base,
                           (struct ch3rma_remote_address){(uintptr_t)op->target.base, key},
@@ -143,5 +143,16 @@ ch3rma_status ch3rma_op_by_rdma(struct ch3rma_window *window, const struct ch3rm
             status = move_to_block(channel, op->kind, &here, block, run.length);
         }
     }
+    return status;
+}
+
+/* A program that still uses a window has not freed its memory, so that needs no watching now. */
+ch3rma_status ch3rma_op_by_rdma(struct ch3rma_window *window, const struct ch3rma_operation *op,
+                                uint32_t key)
+{
+    struct ch3rma_pin *own = op->bytes > LONGEST_COPIED ? window->exposure.memory_pin : NULL;
+    ch3rma_dreg_trust(own);
+    const ch3rma_status status = move_all(&ch3rma_ep_of(window, op->rank)->channel, op, key);
+    ch3rma_dreg_distrust(own);
     return status;
 }
