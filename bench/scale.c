@@ -4,14 +4,12 @@
 
 #include "ch3/rma/window.h"
 
-#include <dirent.h>
 #include <malloc.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* The host has handles for a few windows, and then allocates a thousand at once. */
-enum { FENCES = 3, WINDOWS = 4 };
+enum { FENCES = 3, WINDOWS = 4, LARGE_JOB = 100000, LARGE_NODE = 128 };
 
 static int rank, size;
 
@@ -64,6 +62,13 @@ static void count_traffic(MPI_Win window, int halo[2])
     const double unconnected = nic_count("rc_queue_pairs");
     MPI_Barrier(MPI_COMM_WORLD); /* before anybody connects */
 
+    const double datagrams = nic_count("datagrams");
+    MPI_Win_lock_all(0, window);
+    MPI_Win_unlock_all(window);
+    MPI_Barrier(MPI_COMM_WORLD);
+    report("lock_all", nic_count("rc_queue_pairs") - unconnected);
+    report("lock_all_datagrams", nic_count("datagrams") - datagrams);
+
     exchange_by_pscw(window);
     check_and_clear(halo);
     report("pscw_ring", nic_count("rc_queue_pairs") - unconnected);
@@ -84,43 +89,58 @@ static void count_traffic(MPI_Win window, int halo[2])
     report("fence_messages", messages);
 }
 
-/* The resident bytes of the engine's shared memory, all of the node's. */
-static double shared_bytes(void)
+/* This process's share of the resident pages of what the engine maps itself: its shared memory, and
+ * private memory without a reservation. */
+static double mapped_bytes(void)
 {
-    static const char name[] = "/memfd:ch3rma";
+    char line[512];
     double bytes = 0;
-    DIR *descriptors = opendir("/proc/self/fd");
-    require(descriptors != NULL, "a readable /proc/self/fd");
-    for (const struct dirent *entry; (entry = readdir(descriptors)) != NULL;) {
-        char target[sizeof name] = "";
-        struct stat status;
-        if (readlinkat(dirfd(descriptors), entry->d_name, target, sizeof target - 1) > 0 &&
-            strcmp(target, name) == 0 &&
-            fstatat(dirfd(descriptors), entry->d_name, &status, 0) == 0)
-            bytes += 512.0 * (double)status.st_blocks;
+    double resident = 0;
+    bool is_shared = false;
+    bool is_anonymous = false;
+    FILE *listing = fopen("/proc/self/smaps", "r");
+    require(listing != NULL, "a readable /proc/self/smaps");
+    while (fgets(line, sizeof line, listing) != NULL) {
+        if (line[strspn(line, "0123456789abcdef")] == '-') {
+            is_shared = strstr(line, "/memfd:ch3rma ") != NULL;
+            is_anonymous = strpbrk(line, "/[") == NULL;
+        } else if (strncmp(line, "Pss:", 4) == 0) {
+            resident = 1024 * strtod(line + 4, NULL);
+        } else if (strncmp(line, "VmFlags:", 8) == 0) {
+            bytes += is_shared || (is_anonymous && strstr(line, " nr") != NULL) ? resident : 0;
+        }
     }
-    closedir(descriptors);
-    require(bytes > 0, "the engine's shared memory");
+    require(fclose(listing) == 0 && bytes > 0, "the engine's shared memory");
     return bytes;
 }
 
-/* The heaps of its ranks and its shared memory, for the mean node. */
+/* For the mean node. */
 static double node_bytes(int node_ranks)
 {
     MPI_Barrier(MPI_COMM_WORLD);
     const struct mallinfo2 heap = mallinfo2();
-    double bytes = (double)(heap.uordblks + heap.hblkhd) * node_ranks + shared_bytes();
+    double bytes = (double)(heap.uordblks + heap.hblkhd) + mapped_bytes();
     MPI_Allreduce(MPI_IN_PLACE, &bytes, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
-    return bytes / size;
+    return bytes / size * node_ranks;
+}
+
+static void synchronise(MPI_Win window)
+{
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
+    MPI_Win_lock_all(0, window);
+    MPI_Win_unlock_all(window);
 }
 
 static void count_memory(int node_ranks)
 {
     static int word;
     MPI_Win windows[WINDOWS];
+    (void)node_bytes(node_ranks); /* the host keeps what its first collectives allocate */
     const double before = node_bytes(node_ranks);
-    for (int i = 0; i < WINDOWS; i++)
+    for (int i = 0; i < WINDOWS; i++) {
         MPI_Win_create(&word, sizeof word, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &windows[i]);
+        synchronise(windows[i]);
+    }
     report("node_window_bytes", (node_bytes(node_ranks) - before) / WINDOWS);
     for (int i = 0; i < WINDOWS; i++)
         MPI_Win_free(&windows[i]);
@@ -138,9 +158,11 @@ int main(int argc, char **argv)
     MPI_Win_create(halo, sizeof halo, sizeof *halo, MPI_INFO_NULL, MPI_COMM_WORLD, &first);
     if (node_ranks == 1)
         count_traffic(first, halo);
+    synchronise(first);
     count_memory(node_ranks);
-    report("flag_bytes", (double)(ch3rma_control_bytes(size) - ch3rma_control_bytes(size - 1)));
-    report("row_bytes", sizeof(struct ch3rma_window_row));
+    report("control_growth", (double)(ch3rma_control_bytes(LARGE_JOB, LARGE_NODE) -
+                                      ch3rma_control_bytes(size, node_ranks)));
+    report("row_bytes", sizeof(struct ch3rma_table_row));
     MPI_Win_free(&first);
     MPI_Finalize();
     return 0;

@@ -17,7 +17,7 @@ runs_on() {
     [[ ! $routes || " $routes " == *" $1 "* ]]
 }
 
-# build_and_launch ROUTE FILE.c [NAME=VALUE...]: these settings outrank the file's.
+# build_and_launch ROUTE FILE.c [NAME=VALUE...]: these settings outrank the file's. WRAPPER starts each rank.
 build_and_launch() (
     local route=$1 file=$2 program setting output wanted=0 found status=0
     runs_on "$route" "$file" || { echo "it is not written for the route $route"; exit 77; }
@@ -25,7 +25,8 @@ build_and_launch() (
     [[ $(head_values "$file" fallback) != allowed ]] || unset CH3RMA_REQUIRE
     for setting in $(head_values "$file" setting) "${@:3}"; do export "${setting?}"; done
     output=$(mktemp)
-    launch "$route" "$(ranks_of "$file")" "$program" 2>&1 | tee "$output" || status=$?
+    # shellcheck disable=SC2086 # several words
+    launch "$route" "$(ranks_of "$file")" ${WRAPPER-} "$program" 2>&1 | tee "$output" || status=$?
     found=$(grep -ac '^ch3rma: tolerated ' "$output") || true
     rm "$output"
     ((status == 0)) || exit "$status"

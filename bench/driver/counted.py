@@ -43,7 +43,7 @@ def wire(plan: Plan) -> list[Verdict]:
 
 
 def scale(plan: Plan) -> list[Verdict]:
-    """connections, messages and memory at 8 and 64 ranks, and a projection to 100,000"""
+    """connections, messages and memory at 8, 64 and 256 ranks, and a projection to 100,000"""
     rows = _table("scale", "At scale", plan)
 
     def at_64(start: str, unit: float = 1) -> dict[str, float]:
@@ -53,8 +53,9 @@ def scale(plan: Plan) -> list[Verdict]:
     return [
         *at_most("Queue pairs a rank, over log2 P", at_64("queue pairs a rank, fence", rounds), 4),
         *at_most("Messages of a fence, over log2 P", at_64("messages a rank", rounds), 1),
-        *at_most("Bytes of a window for each peer", at_64("window bytes a rank, each peer"), 64),
-        *at_most("Fixed KiB of a window", at_64("window bytes a rank, fixed", 1024), 16),
+        *at_most("Queue pairs of lock_all, over log2 P", at_64("queue pairs a rank, lock_all", rounds), 1),
+        *at_most("MiB of a window on a node, at 100,000 ranks",
+                 {name: row["100000"] for name, row in rows.items() if "each window" in name}, 4),
     ]
 
 

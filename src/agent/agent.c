@@ -1,7 +1,9 @@
 #include "agent/agent.h"
 
 #include "agent/apply.h"
+#include "agent/gate_tree.h"
 #include "agent/lock_queue.h"
+#include "dreg/dreg.h"
 #include "shm/ring.h"
 #include "util/clock.h"
 #include "util/memcheck.h"
@@ -164,12 +166,14 @@ void ch3rma_agent_stop_rings(void)
 
 /* ---- The network ---- */
 
-/* Under the winlist lock. Returns when the lock queue needs another look, or 0. */
+/* Under the winlist lock. Returns when the lock queue or a gate needs another look, or 0. */
 static uint64_t serve_network(void)
 {
     if (ch3rma_net_serve())
         agent.network_arrivals++;
-    return ch3rma_lock_queue_advance();
+    const uint64_t locks = ch3rma_lock_queue_advance();
+    const uint64_t gates = ch3rma_gate_trees_advance();
+    return locks == 0 || gates == 0 ? locks + gates : ch3rma_min(locks, gates);
 }
 
 bool ch3rma_agent_poll_network(void)
@@ -207,6 +211,7 @@ static void run_network_thread(const struct ch3rma_thread *self)
         }
         ch3rma_winlist_unlock();
         ch3rma_regions_pin_requested();
+        ch3rma_dreg_collect();
         polls_seen = polls;
         if (more)
             (void)ch3rma_net_maintain();
@@ -221,8 +226,11 @@ ch3rma_status ch3rma_agent_start_network(uint64_t fabric, struct ch3rma_net_addr
     ch3rma_status status = ch3rma_net_open(fabric, apply, self);
     if (status != CH3RMA_OK || agent.network_thread.running)
         return status;
+    ch3rma_net_on_datagram(ch3rma_gate_tree_receive);
     status = ch3rma_thread_start(&agent.network_thread, "ch3rma-network", run_network_thread);
-    if (status != CH3RMA_OK)
+    if (status == CH3RMA_OK)
+        ch3rma_dreg_on_freed(ch3rma_net_interrupt);
+    else
         ch3rma_net_close();
     return status;
 }
@@ -231,6 +239,7 @@ void ch3rma_agent_stop_network(void)
 {
     if (!agent.network_thread.running)
         return;
+    ch3rma_dreg_on_freed(NULL);
     ch3rma_thread_stop(&agent.network_thread, ch3rma_net_interrupt);
     ch3rma_net_close();
 }

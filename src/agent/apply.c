@@ -162,10 +162,28 @@ static enum ch3rma_am_status access_window(const struct application *application
 static enum ch3rma_am_status write_flag(const struct ch3rma_exposure *exposure,
                                         const struct ch3rma_command *command)
 {
-    if (command->length >= ch3rma_flag_count((int)exposure->ranks))
+    if (command->length >= exposure->flag_count)
         return CH3RMA_AM_MALFORMED;
     atomic_store_explicit(&exposure->control->flags[command->length], command->address,
                           memory_order_release);
+    return CH3RMA_AM_DONE;
+}
+
+static enum ch3rma_am_status write_peer_flag(const struct application *application,
+                                             const struct ch3rma_decoded *decoded)
+{
+    const struct ch3rma_command *command = &decoded->command;
+    struct ch3rma_peer_flags *flags =
+        command->op < CH3RMA_PSCW_FLAGS
+            ? ch3rma_winlist_peer_flags(application->exposure, (int)application->header.origin)
+            : NULL;
+    uint64_t address = 0;
+    if (flags == NULL)
+        return CH3RMA_AM_MALFORMED;
+    memcpy(&address, decoded->operands, sizeof address);
+    flags->key_there = command->length;
+    flags->address_there = address;
+    atomic_store_explicit(&flags->here[command->op], command->address, memory_order_release);
     return CH3RMA_AM_DONE;
 }
 
@@ -189,6 +207,8 @@ static enum ch3rma_am_status apply_command(const struct application *application
     switch (command->kind) {
     case CH3RMA_COMMAND_FLAG:
         return write_flag(exposure, command);
+    case CH3RMA_COMMAND_PEER_FLAG:
+        return write_peer_flag(application, decoded);
     case CH3RMA_COMMAND_LOCK: {
         struct ch3rma_return_path path = application->am->return_path;
         memcpy(&path.address, decoded->operands, sizeof path.address);
@@ -201,7 +221,7 @@ static enum ch3rma_am_status apply_command(const struct application *application
         return reply_with(application, decoded, &key, sizeof key);
     }
     default: {
-        const uint64_t state = ch3rma_lock_queue_obstacle(exposure, command);
+        const uint64_t state = ch3rma_lockword_holders(exposure->own_lock);
         return reply_with(application, decoded, &state, sizeof state);
     }
     }

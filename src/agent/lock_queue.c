@@ -22,11 +22,8 @@ static struct waiter *waiters; /* in order of arrival */
 static struct ch3rma_lock_attempt attempt_for(const struct ch3rma_exposure *exposure,
                                               uint32_t origin, const struct ch3rma_command *command)
 {
-    const bool whole_node = (command->flags & CH3RMA_COMMAND_WHOLE_NODE) != 0;
     return (struct ch3rma_lock_attempt){
-        .locks = whole_node ? exposure->node_locks : &exposure->own_lock,
-        .count = whole_node ? exposure->node_ranks : 1,
-        .piecemeal = whole_node,
+        .lock = exposure->own_lock,
         .share = ch3rma_lock_share(origin, (command->flags & CH3RMA_COMMAND_EXCLUSIVE) != 0)};
 }
 
@@ -64,23 +61,12 @@ enum ch3rma_am_status ch3rma_lock_queue_unlock(const struct ch3rma_exposure *exp
                                                const struct ch3rma_command *command)
 {
     const struct ch3rma_lock_attempt held = attempt_for(exposure, origin, command);
-    for (uint32_t k = 0; k < held.count; k++)
-        if (atomic_load(&held.locks[k]->state) < held.share)
-            return CH3RMA_AM_MALFORMED;
-    ch3rma_lockwords_release(held.locks, held.count, held.share);
+    if (ch3rma_lockword_holders(held.lock) < held.share)
+        return CH3RMA_AM_MALFORMED;
+    ch3rma_lockword_release(held.lock, held.share);
     /* Before this origin's next AM can take the lock again. */
     (void)ch3rma_lock_queue_advance();
     return CH3RMA_AM_DONE;
-}
-
-uint64_t ch3rma_lock_queue_obstacle(const struct ch3rma_exposure *exposure,
-                                    const struct ch3rma_command *command)
-{
-    const struct ch3rma_lock_attempt wanted = attempt_for(exposure, 0, command);
-    uint64_t state = 0;
-    for (uint32_t k = 0; k < wanted.count && (state & CH3RMA_LOCK_EXCLUSIVE) == 0; k++)
-        state = atomic_load(&wanted.locks[k]->state);
-    return state;
 }
 
 static void dequeue(struct waiter **place, enum ch3rma_am_status status)

@@ -14,10 +14,6 @@ enum ch3rma_am_status ch3rma_lock_queue_unlock(const struct ch3rma_exposure *exp
                                                uint32_t origin,
                                                const struct ch3rma_command *command);
 
-/* The state of the lock; of several, that of one which is held exclusively if any is. */
-uint64_t ch3rma_lock_queue_obstacle(const struct ch3rma_exposure *exposure,
-                                    const struct ch3rma_command *command);
-
 /* Tries again for every waiter. Holders on the node release without telling the agent, so this
  * returns the nanoseconds after which it should be called again, or 0 if nobody waits. */
 uint64_t ch3rma_lock_queue_advance(void);

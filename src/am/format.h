@@ -34,6 +34,9 @@ enum ch3rma_command_kind {
     CH3RMA_COMMAND_UNLOCK,
     CH3RMA_COMMAND_REGION_KEY, /* fetches the ch3rma_region_key for the address */
     CH3RMA_COMMAND_LOCK_STATE, /* fetches the lock's word */
+    /* A PSCW flag from another node. op: which; address: its new value; operand and length: the
+     * address and key of the pair that the origin keeps for the target. */
+    CH3RMA_COMMAND_PEER_FLAG,
     CH3RMA_COMMAND_KINDS
 };
 
@@ -45,7 +48,6 @@ enum ch3rma_command_flag {
     CH3RMA_COMMAND_IF_CHECKED = 4,
     CH3RMA_COMMAND_FAILED = 8, /* set by the target */
     CH3RMA_COMMAND_EXCLUSIVE = 16,
-    CH3RMA_COMMAND_WHOLE_NODE = 32,  /* the locks of all the window's ranks on the target's node */
     CH3RMA_COMMAND_HAS_REQUEST = 64, /* an MPI request will report its failure */
 };
 
@@ -96,8 +98,8 @@ static inline uint64_t ch3rma_operand_bytes(const struct ch3rma_command *command
     enum {
         WITH_DATA = 1 << CH3RMA_COMMAND_PUT | 1 << CH3RMA_COMMAND_ACCUMULATE |
                     1 << CH3RMA_COMMAND_GET_ACCUMULATE,
-        WITH_ADDRESS =
-            1 << CH3RMA_COMMAND_PULL | 1 << CH3RMA_COMMAND_PUSH | 1 << CH3RMA_COMMAND_LOCK,
+        WITH_ADDRESS = 1 << CH3RMA_COMMAND_PULL | 1 << CH3RMA_COMMAND_PUSH |
+                       1 << CH3RMA_COMMAND_LOCK | 1 << CH3RMA_COMMAND_PEER_FLAG,
     };
     if (ch3rma_command_is(command, WITH_DATA))
         return command->op != CH3RMA_OP_NO_OP ? bytes : 0;

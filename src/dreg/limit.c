@@ -3,26 +3,21 @@
 
 #include "config/settings.h"
 #include "util/memory_left.h"
+#include "util/proc.h"
 
 #include <linux/capability.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* The kernel asks for the capability in the first user namespace, the only one that maps all ids. A
- * container's root has it only in its own. */
-static bool is_in_container(void)
-{
-    return ch3rma_read_number("/proc/self/uid_map", " 0          0 ") != UINT32_MAX &&
-           ch3rma_read_number("/proc/self/uid_map", "") != UINT64_MAX;
-}
-
+/* A container's root has the capability only in its own namespace, which does not count. */
 static bool may_exceed_memlock(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     return syscall(SYS_capget, &header, sets) == 0 &&
-           (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0 && !is_in_container();
+           (sets[CAP_TO_INDEX(CAP_IPC_LOCK)].effective & CAP_TO_MASK(CAP_IPC_LOCK)) != 0 &&
+           !ch3rma_is_in_user_namespace();
 }
 
 uint64_t ch3rma_dreg_limit(void)

@@ -103,8 +103,10 @@ int ch3rma_uffd_read(int descriptor, struct ch3rma_uffd_event *event)
         return errno;
     if (message.event == UFFD_EVENT_REMAP) { /* what the move lands on gets an event of its own */
         const uint64_t bytes = message.arg.remap.len;
-        event->replaced = (struct ch3rma_span){message.arg.remap.from, message.arg.remap.from + bytes};
-        event->registered = (struct ch3rma_span){message.arg.remap.to, message.arg.remap.to + bytes};
+        event->replaced =
+            (struct ch3rma_span){message.arg.remap.from, message.arg.remap.from + bytes};
+        event->registered =
+            (struct ch3rma_span){message.arg.remap.to, message.arg.remap.to + bytes};
     } else if (message.event == UFFD_EVENT_UNMAP || message.event == UFFD_EVENT_REMOVE) {
         event->replaced = (struct ch3rma_span){message.arg.remove.start, message.arg.remove.end};
         event->registered =

@@ -23,7 +23,8 @@ bool ch3rma_watcher_watch(struct ch3rma_span pages, bool trusted,
 
 /* Without write-protect mode, that only prepares, and the pages are watched from this call on. It
  * must come after they are pinned. False if they cannot be watched after all. */
-bool ch3rma_watcher_watch_pinned(struct ch3rma_span pages, struct ch3rma_vma_boundaries *boundaries);
+bool ch3rma_watcher_watch_pinned(struct ch3rma_span pages,
+                                 struct ch3rma_vma_boundaries *boundaries);
 
 /* The thread calls `notify` after each event, unless that is NULL. Needs no lock. */
 void ch3rma_watcher_notify(void (*notify)(void));

@@ -1,9 +1,9 @@
 #include "shm/acc_lock.h"
 
+#include "shm/file.h"
 #include "util/clock.h"
 
-#include <errno.h>
-#include <signal.h>
+#include <stdio.h>
 
 enum { ROUNDS_PER_LIFE_CHECK = 1 << 16 };
 
@@ -14,6 +14,10 @@ static const uint64_t CLAIM_AFTER = 20 * CH3RMA_MICROSECOND;
 static const uint64_t CLAIM_LAPSES = 200 * CH3RMA_MICROSECOND;
 
 int32_t ch3rma_process_id = -1;
+
+struct name {
+    char text[40];
+};
 
 struct waiter {
     struct ch3rma_wait wait;
@@ -43,9 +47,12 @@ static bool must_defer(struct ch3rma_acc_lock *lock, struct waiter *waiter, bool
     return true;
 }
 
-static bool has_died(int32_t process)
+static struct name name_of(int32_t holder)
 {
-    return process > 0 && kill(process, 0) != 0 && errno == ESRCH;
+    struct name name = {"a neighbour in another namespace"};
+    if (holder > 0)
+        (void)snprintf(name.text, sizeof name.text, "process %d", holder);
+    return name;
 }
 
 ch3rma_status ch3rma_acc_lock_wait(struct ch3rma_acc_lock *lock, enum ch3rma_wait_scope scope)
@@ -62,12 +69,12 @@ ch3rma_status ch3rma_acc_lock_wait(struct ch3rma_acc_lock *lock, enum ch3rma_wai
                 replace_claim(lock, waiter.claim, wait->began);
         }
         if (holder != 0 && ch3rma_wait_has_stalled(wait))
-            ch3rma_wait_tell_stall(wait, "process %d to finish an accumulate", holder);
+            ch3rma_wait_tell_stall(wait, "%s to finish an accumulate", name_of(holder).text);
         ch3rma_wait_round(wait);
-        if (wait->round % ROUNDS_PER_LIFE_CHECK == 0 && has_died(holder) &&
-            atomic_load(&lock->holder) == holder)
-            status = CH3RMA_FAIL(CH3RMA_ERR_OTHER, "process %d died in the middle of an accumulate",
-                                 holder);
+        if (wait->round % ROUNDS_PER_LIFE_CHECK == 0 && holder != 0 &&
+            !ch3rma_process_lives(holder) && atomic_load(&lock->holder) == holder)
+            status = CH3RMA_FAIL(CH3RMA_ERR_OTHER, "%s died in the middle of an accumulate",
+                                 name_of(holder).text);
     }
     if (wait->began != 0)
         replace_claim(lock, wait->began, 0);

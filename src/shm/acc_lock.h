@@ -18,13 +18,13 @@
 #include <stdatomic.h>
 
 struct ch3rma_acc_lock {
-    _Atomic int32_t holder; /* a process id, or 0 */
+    _Atomic int32_t holder; /* its ch3rma_process_id, or 0 */
     _Atomic uint64_t claim; /* when the claimant began to wait, or 0 */
     /* The holder's. Odd while it makes any other update than one store of a word. */
     _Alignas(CH3RMA_CACHE_LINE) _Atomic uint64_t sequence;
 };
 
-/* Set once, before the first window. Any value but 0 locks; the real one lets waiters see a death.
+/* As ch3rma_process_lives takes it. Any value but 0 locks; the real one lets waiters see a death.
  */
 extern CH3RMA_HIDDEN int32_t ch3rma_process_id;
 

@@ -1,6 +1,7 @@
 #include "shm/capacity.h"
 
 #include "util/memory_left.h"
+#include "util/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,6 +4,17 @@
 #include "util/memcheck.h"
 
 #include <stddef.h>
+#include <sys/prctl.h>
+
+/* Yama keeps one exception for a process. Naming the launcher would take away the one that a host
+ * has made for its own CMA, so this is the same as a host's: any process of this user. */
+void ch3rma_cma_admit_neighbours(void)
+{
+    static bool admitted;
+    if (!admitted && ch3rma_settings.cma)
+        (void)prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0L, 0L, 0L); /* fails without Yama */
+    admitted = true;
+}
 
 bool ch3rma_cma_move(pid_t process, bool write, const struct iovec *here, const struct iovec *there,
                      size_t count)
@@ -30,7 +41,8 @@ bool ch3rma_cma_reaches(const struct ch3rma_segment *neighbour)
     uint64_t token = 0;
     const uint64_t there =
         neighbour->header->own_address + offsetof(struct ch3rma_segment_header, token);
-    return !neighbour->header->refuses_cma && !ch3rma_memcheck_is_active() &&
+    return neighbour->name.process > 0 && !neighbour->header->refuses_cma &&
+           !ch3rma_memcheck_is_active() &&
            ch3rma_cma_move_block(neighbour->name.process, false, (uintptr_t)&token, there,
                                  sizeof token) &&
            token == neighbour->name.token;

@@ -10,6 +10,10 @@
  * owner. */
 bool ch3rma_cma_reaches(const struct ch3rma_segment *neighbour);
 
+/* Lets neighbours reach this process under Yama's ptrace_scope=1, which otherwise admits only its
+ * ancestors. Under the host lock. */
+void ch3rma_cma_admit_neighbours(void);
+
 /* Moves `count` pairs of equal blocks; false unless all of them moved. */
 bool ch3rma_cma_move(pid_t process, bool write, const struct iovec *here, const struct iovec *there,
                      size_t count);

@@ -1,11 +1,13 @@
 #include "shm/file.h"
 
 #include "shm/capacity.h"
+#include "shm/file_server.h"
 #include "util/bytes.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -58,7 +60,14 @@ ch3rma_status ch3rma_file_create(uint64_t bytes, int *descriptor)
 
 int ch3rma_file_open(struct ch3rma_file file)
 {
-    return open(path_of(file).text, O_RDWR | O_CLOEXEC);
+    return file.process < 0 ? ch3rma_file_server_fetch(file.process, file.descriptor)
+                            : open(path_of(file).text, O_RDWR | O_CLOEXEC);
+}
+
+bool ch3rma_process_lives(int32_t process)
+{
+    return process < 0 ? ch3rma_file_server_lives(process)
+                       : kill(process, 0) == 0 || errno != ESRCH;
 }
 
 int ch3rma_file_inode(struct ch3rma_file file, uint64_t *inode)
@@ -116,7 +125,10 @@ ch3rma_status ch3rma_file_map(struct ch3rma_file file, uint64_t position, uint64
 {
     if (file.process == 0)
         return map(file.descriptor, position, bytes, alignment, memory);
-    const int descriptor = ch3rma_file_open(file);
+    int descriptor = -1;
+    do /* its owner is stopped, which holds up this collective call in any case */
+        descriptor = ch3rma_file_open(file);
+    while (descriptor < 0 && errno == ETIMEDOUT);
     if (descriptor < 0)
         return system_failure("open a neighbour's");
     const ch3rma_status status = map(descriptor, position, bytes, alignment, memory);

@@ -22,24 +22,25 @@ static void withdraw_claim(struct ch3rma_lockword *lock, uint64_t since)
         atomic_compare_exchange_strong(&lock->claim, &since, 0);
 }
 
-static bool may_pass(const struct ch3rma_lock_attempt *attempt, uint64_t claim, uint64_t now)
+static bool take_despite_gate(struct ch3rma_lockword *lock, uint64_t share)
 {
-    return (attempt->share & CH3RMA_LOCK_EXCLUSIVE) == 0 && admits_readers(claim, now) &&
-           (!attempt->piecemeal || now >= attempt->deadline);
+    uint64_t state = atomic_load(&lock->state);
+    while ((state & ~CH3RMA_LOCK_GATED) == 0 || ((state | share) & CH3RMA_LOCK_EXCLUSIVE) == 0)
+        if (atomic_compare_exchange_weak(&lock->state, &state, state + share))
+            return true;
+    return false;
 }
 
-static bool take_next(const struct ch3rma_lock_attempt *attempt, uint64_t now)
+static bool take_in_turn(const struct ch3rma_lock_attempt *attempt, uint64_t now)
 {
-    struct ch3rma_lockword *lock = attempt->locks[attempt->taken];
+    struct ch3rma_lockword *lock = attempt->lock;
     const uint64_t share = attempt->share;
     const uint64_t since = attempt->since;
     uint64_t claim = atomic_load(&lock->claim);
-    if (claim != 0 && claim < since) {
-        /* A free lock is always the claimant's. */
-        const bool held = atomic_load(&lock->state) != 0;
-        return held && may_pass(attempt, claim, now) && ch3rma_lockword_take_if_free(lock, share);
-    }
-    if (ch3rma_lockword_take_if_free(lock, share)) {
+    if (claim != 0 && claim < since) /* a free lock is always the claimant's */
+        return ch3rma_lockword_holders(lock) != 0 && (share & CH3RMA_LOCK_EXCLUSIVE) == 0 &&
+               admits_readers(claim, now) && take_despite_gate(lock, share);
+    if (take_despite_gate(lock, share)) {
         withdraw_claim(lock, since);
         return true;
     }
@@ -48,11 +49,9 @@ static bool take_next(const struct ch3rma_lock_attempt *attempt, uint64_t now)
     return false;
 }
 
-enum ch3rma_lock_outcome ch3rma_lock_step(struct ch3rma_lock_attempt *attempt, uint64_t now)
+enum ch3rma_lock_outcome ch3rma_lock_step(const struct ch3rma_lock_attempt *attempt, uint64_t now)
 {
-    while (attempt->taken < attempt->count && take_next(attempt, now))
-        attempt->taken++;
-    if (attempt->taken == attempt->count)
+    if (take_in_turn(attempt, now))
         return CH3RMA_LOCK_GRANTED;
     if (now < attempt->deadline)
         return CH3RMA_LOCK_WAITING;
@@ -60,18 +59,9 @@ enum ch3rma_lock_outcome ch3rma_lock_step(struct ch3rma_lock_attempt *attempt, u
     return CH3RMA_LOCK_EXPIRED;
 }
 
-void ch3rma_lock_abandon(struct ch3rma_lock_attempt *attempt)
+void ch3rma_lock_abandon(const struct ch3rma_lock_attempt *attempt)
 {
-    if (attempt->taken < attempt->count)
-        withdraw_claim(attempt->locks[attempt->taken], attempt->since);
-    ch3rma_lockwords_release(attempt->locks, attempt->taken, attempt->share);
-    attempt->taken = 0;
-}
-
-void ch3rma_lockwords_release(struct ch3rma_lockword *const *locks, uint32_t count, uint64_t share)
-{
-    for (uint32_t k = 0; k < count; k++)
-        ch3rma_lockword_release(locks[k], share);
+    withdraw_claim(attempt->lock, attempt->since);
 }
 
 static unsigned count_holders(uint64_t state)
@@ -81,8 +71,9 @@ static unsigned count_holders(uint64_t state)
 
 int ch3rma_lock_sole_holder(uint64_t state)
 {
-    return count_holders(state) == 1 ? (int)((state & ~CH3RMA_LOCK_EXCLUSIVE) >> CH3RMA_HOLDER_BITS)
-                                     : -1;
+    const uint64_t ranks =
+        (state & ~(CH3RMA_LOCK_EXCLUSIVE | CH3RMA_LOCK_GATED)) >> CH3RMA_HOLDER_BITS;
+    return count_holders(state) == 1 ? (int)ranks : -1;
 }
 
 void ch3rma_lock_state_describe(uint64_t state, char *text, size_t bytes)

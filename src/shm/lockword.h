@@ -21,6 +21,9 @@
 enum { CH3RMA_HOLDER_BITS = 21, CH3RMA_MAX_RANKS = 1 << 20 };
 #define CH3RMA_LOCK_EXCLUSIVE (UINT64_C(1) << 63)
 
+/* Not a holder: it only makes an exclusive ch3rma_lockword_try fail. See shm/gate.h. */
+#define CH3RMA_LOCK_GATED (UINT64_C(1) << 62)
+
 struct ch3rma_lockword {
     _Atomic uint64_t state;
     _Atomic uint64_t claim; /* when the oldest waiter began, or 0 */
@@ -31,7 +34,7 @@ static inline uint64_t ch3rma_lock_share(uint32_t rank, bool exclusive)
     return (exclusive ? CH3RMA_LOCK_EXCLUSIVE : 0) | (uint64_t)rank << CH3RMA_HOLDER_BITS | 1;
 }
 
-/* Takes it if its holders allow that, claim or no claim. */
+/* Takes it if its holders and the gate allow that, claim or no claim. */
 static inline bool ch3rma_lockword_take_if_free(struct ch3rma_lockword *lock, uint64_t share)
 {
     uint64_t state = atomic_load_explicit(&lock->state, memory_order_relaxed);
@@ -53,7 +56,11 @@ static inline void ch3rma_lockword_release(struct ch3rma_lockword *lock, uint64_
     atomic_fetch_sub(&lock->state, share);
 }
 
-void ch3rma_lockwords_release(struct ch3rma_lockword *const *locks, uint32_t count, uint64_t share);
+/* Its state, which is 0 if nobody holds it. */
+static inline uint64_t ch3rma_lockword_holders(const struct ch3rma_lockword *lock)
+{
+    return atomic_load(&lock->state) & ~CH3RMA_LOCK_GATED;
+}
 
 /* Negative unless exactly one rank holds it. */
 int ch3rma_lock_sole_holder(uint64_t state);
@@ -61,23 +68,18 @@ int ch3rma_lock_sole_holder(uint64_t state);
 /* "rank 3 holds it exclusively" */
 void ch3rma_lock_state_describe(uint64_t state, char *text, size_t bytes);
 
-/* A wait for several locks, taken in order. */
+/* A wait for a lock. If that is exclusive, the waiter has passed the gate. */
 struct ch3rma_lock_attempt {
-    struct ch3rma_lockword *const *locks;
-    uint32_t count;
-    uint32_t taken;
+    struct ch3rma_lockword *lock;
     uint64_t share;
-    uint64_t since;    /* its age decides whose claim counts */
-    uint64_t deadline; /* then it gives back all that it took */
-    /* Part of a lock_all, which keeps what it has while it waits for more. Two of those could pass
-     * a claimant in turn for as long as they wait for it, so they pass only on their last try. */
-    bool piecemeal;
+    uint64_t since; /* its age decides whose claim counts */
+    uint64_t deadline;
 };
 
 enum ch3rma_lock_outcome { CH3RMA_LOCK_WAITING, CH3RMA_LOCK_GRANTED, CH3RMA_LOCK_EXPIRED };
 
 /* Never blocks. Others may defer to a waiting attempt, so step it until it ends, or abandon it. */
-enum ch3rma_lock_outcome ch3rma_lock_step(struct ch3rma_lock_attempt *attempt, uint64_t now);
-void ch3rma_lock_abandon(struct ch3rma_lock_attempt *attempt);
+enum ch3rma_lock_outcome ch3rma_lock_step(const struct ch3rma_lock_attempt *attempt, uint64_t now);
+void ch3rma_lock_abandon(const struct ch3rma_lock_attempt *attempt);
 
 #endif

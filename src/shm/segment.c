@@ -2,8 +2,10 @@
 
 #include "dreg/dreg.h"
 #include "shm/file.h"
+#include "shm/file_server.h"
 #include "util/clock.h"
 #include "util/memcheck.h"
+#include "util/proc.h"
 
 #include <errno.h>
 #include <search.h>
@@ -43,7 +45,8 @@ static ch3rma_status map_header(struct ch3rma_segment *segment)
 
 ch3rma_status ch3rma_segment_create(struct ch3rma_segment *segment, uint64_t bytes)
 {
-    *segment = (struct ch3rma_segment){.name.process = getpid(), .own = true};
+    *segment = (struct ch3rma_segment){
+        .name = {.process = getpid(), .pid_namespace = ch3rma_pid_namespace()}, .own = true};
     struct ch3rma_segment_name *name = &segment->name;
     ch3rma_status status = ch3rma_file_create(bytes, &name->descriptor);
     if (status != CH3RMA_OK)
@@ -63,18 +66,37 @@ ch3rma_status ch3rma_segment_create(struct ch3rma_segment *segment, uint64_t byt
     return CH3RMA_OK;
 }
 
+/* In another PID namespace, the owner's process id may well name some other process. */
+static ch3rma_status find_in_proc(const struct ch3rma_segment *segment)
+{
+    uint64_t inode = 0;
+    if (segment->name.pid_namespace != ch3rma_pid_namespace())
+        return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "ranks of one node are in different PID namespaces");
+    const int error = ch3rma_file_inode(file_of(segment), &inode);
+    if (error == 0 && inode == segment->name.inode)
+        return CH3RMA_OK;
+    return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "cannot find a neighbour's shared memory: %s",
+                       strerror(error != 0 ? error : ENOENT));
+}
+
 ch3rma_status ch3rma_segment_open(struct ch3rma_segment *segment,
                                   const struct ch3rma_segment_name *name)
 {
-    uint64_t inode = 0;
     *segment = (struct ch3rma_segment){.name = *name};
-    const int error = ch3rma_file_inode(file_of(segment), &inode);
-    if (error != 0)
-        return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "cannot find a neighbour's shared memory: %s",
-                           strerror(error));
-    if (inode != name->inode)
-        return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "ranks of one node are in different PID namespaces");
+    if (find_in_proc(segment) == CH3RMA_OK)
+        return map_header(segment);
+    if (name->server == 0)
+        return CH3RMA_DECLINED;
+    if (!ch3rma_file_server_lives(name->server))
+        return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "ranks of one node are in containers with different "
+                                             "network namespaces; give them the host's");
+    segment->name.process = name->server;
     return map_header(segment);
+}
+
+ch3rma_status ch3rma_segment_serve(struct ch3rma_segment *segment)
+{
+    return ch3rma_file_server_start(&segment->name.server);
 }
 
 /* Unmapping whole mappings and closing a memory file cannot fail. */
@@ -99,8 +121,10 @@ void ch3rma_segment_close(struct ch3rma_segment *segment, bool keep_chunks)
         return;
     tdestroy(segment->chunks, keep_chunks ? abandon_chunk : unmap_chunk);
     (void)munmap(segment->header, sizeof *segment->header);
-    if (segment->own)
+    if (segment->own) {
+        ch3rma_file_server_stop();
         (void)close(segment->name.descriptor);
+    }
     *segment = (struct ch3rma_segment){0};
 }
 
@@ -151,6 +175,8 @@ ch3rma_status ch3rma_segment_locate(struct ch3rma_segment *segment, uint64_t pos
 bool ch3rma_segment_owner_lives(const struct ch3rma_segment *segment)
 {
     uint64_t inode = 0;
+    if (segment->name.process < 0)
+        return ch3rma_file_server_lives(segment->name.process);
     const int error = ch3rma_file_inode(file_of(segment), &inode);
     return error == 0 ? inode == segment->name.inode : error != ENOENT && error != ESRCH;
 }

@@ -2,7 +2,7 @@
  *
  *     header | one ring for each rank of the node | chunks of the heap
  *
- * A neighbour opens the file through /proc for each mapping, and so keeps no descriptor. */
+ * A neighbour opens the file anew for each mapping, and so keeps no descriptor. */
 #ifndef CH3RMA_SHM_SEGMENT_H
 #define CH3RMA_SHM_SEGMENT_H
 
@@ -45,8 +45,10 @@ struct ch3rma_segment_header {
 struct ch3rma_segment_name {
     uint64_t inode;
     uint64_t token;
-    int32_t process;
+    uint64_t pid_namespace;
+    int32_t process;    /* once a neighbour has opened it through the server, the server's id */
     int32_t descriptor; /* in that process */
+    int32_t server;     /* 0 if it has none */
 };
 
 /* Under the host lock, but for the header. */
@@ -58,8 +60,13 @@ struct ch3rma_segment {
 };
 
 ch3rma_status ch3rma_segment_create(struct ch3rma_segment *segment, uint64_t bytes);
+
+/* DECLINED means that only a file server would lead to it. */
 ch3rma_status ch3rma_segment_open(struct ch3rma_segment *segment,
                                   const struct ch3rma_segment_name *name);
+
+/* For its owner, if some neighbour could not open it: starts the file server, until the close. */
+ch3rma_status ch3rma_segment_serve(struct ch3rma_segment *segment);
 
 /* With `keep_chunks`, they stay mapped for the rest of the process's life. */
 void ch3rma_segment_close(struct ch3rma_segment *segment, bool keep_chunks);

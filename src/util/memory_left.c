@@ -1,15 +1,14 @@
 #include "util/memory_left.h"
 
 #include "util/bytes.h"
+#include "util/proc.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { TEXT_BYTES = 4096, PAGES_AT_ONCE = 4096, NEGLIGIBLE_BYTES = 256 << 10 };
+enum { PAGES_AT_ONCE = 4096, NEGLIGIBLE_BYTES = 256 << 10 };
 
 /* Where one version of control groups keeps its figures. */
 struct hierarchy {
@@ -20,7 +19,11 @@ struct hierarchy {
 };
 
 static const struct hierarchy HIERARCHIES[] = {
-    {"0::", "/sys/fs/cgroup", "memory.max", "memory.current", {"\nactive_file ", "\ninactive_file "}},
+    {"0::",
+     "/sys/fs/cgroup",
+     "memory.max",
+     "memory.current",
+     {"\nactive_file ", "\ninactive_file "}},
     {":memory:",
      "/sys/fs/cgroup/memory",
      "memory.limit_in_bytes",
@@ -33,29 +36,6 @@ struct amounts {
 };
 
 static int ranks = 1;
-
-static bool read_text(const char *path, char text[TEXT_BYTES])
-{
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    const ssize_t length = read(descriptor, text, TEXT_BYTES - 1);
-    (void)close(descriptor);
-    text[length > 0 ? length : 0] = '\0';
-    return length > 0;
-}
-
-uint64_t ch3rma_read_number(const char *path, const char *label)
-{
-    char text[TEXT_BYTES];
-    const char *found = read_text(path, text) ? strstr(text, label) : NULL;
-    if (found == NULL)
-        return UINT64_MAX;
-    const char *digits = found + strlen(label);
-    char *end = NULL;
-    const uint64_t number = strtoull(digits, &end, 10);
-    return end == digits ? UINT64_MAX : number;
-}
 
 static uint64_t read_in_group(const struct hierarchy *hierarchy, const char *group,
                               const char *file, const char *label, uint64_t otherwise)
@@ -80,8 +60,9 @@ static uint64_t used_by(const struct hierarchy *hierarchy, const char *group)
 static void apply_groups(const struct hierarchy *hierarchy, uint64_t physical,
                          struct amounts *amounts)
 {
-    char text[TEXT_BYTES];
-    char *group = read_text("/proc/self/cgroup", text) ? strstr(text, hierarchy->label) : NULL;
+    char text[CH3RMA_PROC_TEXT_BYTES];
+    char *group =
+        ch3rma_read_text("/proc/self/cgroup", text) ? strstr(text, hierarchy->label) : NULL;
     if (group == NULL)
         return;
     group += strlen(hierarchy->label);

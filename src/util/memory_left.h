@@ -25,7 +25,4 @@ bool ch3rma_memory_fits_share(uint64_t bytes, uint64_t left);
 /* Whether pinning the range stays within that share. */
 bool ch3rma_memory_can_pin(const void *start, uint64_t bytes);
 
-/* The number after `label` in a small file, or UINT64_MAX. */
-uint64_t ch3rma_read_number(const char *path, const char *label);
-
 #endif

@@ -78,6 +78,22 @@ struct ch3rma_exposure *ch3rma_winlist_next(const struct ch3rma_exposure *exposu
     return exposure != NULL ? TAILQ_NEXT(exposure, link) : TAILQ_FIRST(&winlist.by_age);
 }
 
+struct ch3rma_peer_flags *ch3rma_winlist_peer_flags(struct ch3rma_exposure *exposure, int rank)
+{
+    struct ch3rma_peer_flags *flags = ch3rma_rank_map_find(&exposure->peer_flags, rank);
+    if (flags != NULL)
+        return flags;
+    flags = ch3rma_rank_map_add(&exposure->peer_flags, rank, sizeof *flags);
+    if (flags == NULL)
+        return NULL;
+    flags->here = flags->spare;
+    if (exposure->next_pair + CH3RMA_PSCW_FLAGS <= exposure->flag_count) {
+        flags->here = &exposure->control->flags[exposure->next_pair];
+        exposure->next_pair += CH3RMA_PSCW_FLAGS;
+    }
+    return flags;
+}
+
 static ch3rma_status key_of(ch3rma_status pinned, const struct ch3rma_pin *pin, uint32_t *key)
 {
     *key = pinned == CH3RMA_OK && pin != NULL ? ch3rma_pin_remote_key(pin) : 0;
@@ -95,10 +111,9 @@ ch3rma_status ch3rma_winlist_pin_memory(struct ch3rma_exposure *exposure, uint32
 
 ch3rma_status ch3rma_winlist_pin_flags(struct ch3rma_exposure *exposure, uint32_t *remote_key)
 {
-    const ch3rma_status status =
-        ch3rma_dreg_pin_exact((void *)exposure->control->flags,
-                              ch3rma_flag_count((int)exposure->ranks) * sizeof(uint64_t),
-                              CH3RMA_ACCESS_REMOTE, &exposure->flags_pin);
+    const ch3rma_status status = ch3rma_dreg_pin_exact((void *)exposure->control->flags,
+                                                       exposure->flag_count * sizeof(uint64_t),
+                                                       CH3RMA_ACCESS_REMOTE, &exposure->flags_pin);
     return key_of(status, exposure->flags_pin, remote_key);
 }
 
@@ -145,4 +160,5 @@ void ch3rma_winlist_remove(struct ch3rma_exposure *exposure, struct ch3rma_heap 
     for (size_t k = 0; heap != NULL && k < exposure->block_count; k++)
         ch3rma_block_release(heap, &exposure->blocks[k]);
     free(exposure->blocks);
+    ch3rma_rank_map_free(&exposure->peer_flags);
 }

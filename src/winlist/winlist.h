@@ -6,9 +6,11 @@
 
 #include "shm/block.h"
 #include "shm/control.h"
+#include "util/rank_map.h"
 
 #include <sys/queue.h>
 
+struct ch3rma_gate_tree;
 struct ch3rma_pin;
 struct ch3rma_region;
 
@@ -20,19 +22,34 @@ struct ch3rma_regions {
     void *shadowed; /* by address: attaches that are empty, or overlap an exposed region */
 };
 
+/* The PSCW flags that a rank on another node writes here, and those that this rank writes there.
+ * Each side's first flag goes through the other's agent, and says where its own pair is. */
+struct ch3rma_peer_flags {
+    _Atomic uint64_t *here; /* in the control block while that has room, and otherwise `spare` */
+    _Atomic uint64_t spare[CH3RMA_PSCW_FLAGS];
+    _Atomic uint64_t address_there; /* 0 until it is told, and if RDMA cannot reach that pair */
+    _Atomic uint32_t key_there;     /* stored before the address */
+};
+
 /* Start with all zero. */
 struct ch3rma_exposure {
     /* Set before ch3rma_winlist_add. */
     uint32_t ranks;
     uint64_t secret; /* which only the window's ranks know */
+    uint64_t serial; /* tells it from the other windows that have had that secret */
+    uint32_t flag_count;
+    uint32_t next_pair; /* the first flag that nobody has; later under the winlist lock */
     bool dynamic;
     struct ch3rma_control *control;
     struct ch3rma_lockword *own_lock; /* the control block's */
 
     /* Set under the winlist lock, before any peer may use them. */
-    uint64_t start, size;                /* unless dynamic */
-    struct ch3rma_lockword **node_locks; /* of the window's ranks on this node, in rank order */
-    uint32_t node_ranks;
+    uint64_t start, size; /* unless dynamic */
+    struct ch3rma_gate_node node;
+
+    /* Under the winlist lock. */
+    struct ch3rma_gate_tree *tree;
+    struct ch3rma_rank_map peer_flags;
 
     struct ch3rma_regions regions;
     uint32_t number;
@@ -59,6 +76,9 @@ struct ch3rma_exposure *ch3rma_winlist_find(uint32_t number);
 
 /* The next in order of creation, or the first after NULL; NULL at the end. */
 struct ch3rma_exposure *ch3rma_winlist_next(const struct ch3rma_exposure *exposure);
+
+/* Under the winlist lock. Finds or makes them; NULL if there is no memory. */
+struct ch3rma_peer_flags *ch3rma_winlist_peer_flags(struct ch3rma_exposure *exposure, int rank);
 
 /* Each lets peers reach exactly those bytes by RDMA. No bytes give the key 0. */
 ch3rma_status ch3rma_winlist_pin_memory(struct ch3rma_exposure *exposure, uint32_t *remote_key);

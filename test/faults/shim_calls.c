@@ -17,8 +17,10 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysinfo.h>
@@ -79,6 +81,20 @@ FALLIBLE(int, sysinfo, -1, EPERM, (struct sysinfo *facts), (facts))
 FALLIBLE(ssize_t, readlink, -1, EACCES, (const char *path, char *to, size_t bytes),
          (path, to, bytes))
 FALLIBLE(int, kill, -1, EPERM, (pid_t process, int number), (process, number))
+FALLIBLE(int, mincore, -1, EAGAIN, (void *start, size_t bytes, unsigned char *flags),
+         (start, bytes, flags))
+FALLIBLE(int, prctl, -1, EINVAL, (int option, long a, long b, long c, long d), (option, a, b, c, d))
+FALLIBLE(int, setsockopt, -1, ENOMEM,
+         (int socket, int level, int name, const void *value, socklen_t bytes),
+         (socket, level, name, value, bytes))
+FALLIBLE(int, bind, -1, EADDRINUSE, (int socket, const struct sockaddr *name, socklen_t bytes),
+         (socket, name, bytes))
+FALLIBLE(int, connect, -1, EACCES, (int socket, const struct sockaddr *name, socklen_t bytes),
+         (socket, name, bytes))
+FALLIBLE(ssize_t, sendmsg, -1, ENOBUFS, (int socket, const struct msghdr *message, int flags),
+         (socket, message, flags))
+FALLIBLE(ssize_t, recvmsg, -1, ENOMEM, (int socket, struct msghdr *message, int flags),
+         (socket, message, flags))
 FALLIBLE(int, getifaddrs, -1, ENOMEM, (struct ifaddrs **list), (list))
 FALLIBLE(int, pthread_atfork, ENOMEM, ENOMEM,
          (void (*before)(void), void (*parent)(void), void (*child)(void)), (before, parent, child))
@@ -193,6 +209,11 @@ int faulty_memfd_create(const char *name, unsigned flags)
 int faulty_eventfd(unsigned value, int flags)
 {
     return STRIKES(EMFILE) ? -1 : held_descriptor(eventfd(value, flags), SITE);
+}
+
+int faulty_socket(int domain, int type, int protocol)
+{
+    return STRIKES(EMFILE) ? -1 : held_descriptor(socket(domain, type, protocol), SITE);
 }
 
 int faulty_close(int descriptor)

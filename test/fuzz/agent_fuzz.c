@@ -31,7 +31,7 @@ static void require(bool holds)
 
 static void expose(struct ch3rma_exposure *exposure, bool dynamic)
 {
-    const size_t bytes = ch3rma_control_bytes(RANKS);
+    const size_t bytes = ch3rma_control_bytes(RANKS, 1);
     void *control = NULL;
     require(posix_memalign(&control, CH3RMA_CACHE_LINE, bytes) == 0);
     *exposure = (struct ch3rma_exposure){.ranks = RANKS,
@@ -39,8 +39,8 @@ static void expose(struct ch3rma_exposure *exposure, bool dynamic)
                                          .start = BASE + PART_OFFSETS[0],
                                          .size = PART,
                                          .control = memset(control, 0, bytes),
-                                         .node_locks = &exposure->own_lock,
-                                         .node_ranks = 1};
+                                         .flag_count = ch3rma_flag_count(RANKS, 1),
+                                         .next_pair = ch3rma_pscw_pair(RANKS, 1)};
     exposure->own_lock = &exposure->control->lock;
     require(ch3rma_winlist_add(exposure) == CH3RMA_OK);
     for (int k = 1; dynamic && k < PARTS; k++)

@@ -1,4 +1,4 @@
-/* The lock of src/shm/lockword.c, as lock.c, lock_all.c and the agent's grants.c use it. Three ranks
+/* The lock of src/shm/lockword.c, as sync_lock.c and the agent's lock_queue.c use it. Three ranks
  * open and close epochs on two targets, for ever or until they choose to stop. An agent runs the
  * same steps for a remote origin, so one process stands for both, and a message's delay is a pause.
  *
@@ -15,18 +15,14 @@
 
 #define READER 0        /* shared, on target 0 */
 #define WRITER 1        /* exclusive, on target 0 */
-#define OTHER_WRITER 2  /* exclusive, on target 1 */
-#define ASCENDING 3     /* exclusive, on 0 and then 1 */
-#define DESCENDING 4    /* exclusive, on 1 and then 0 */
-#define ALL_IN_ORDER 5  /* lock_all, with both targets on one node */
-#define ALL_AT_ONCE 6   /* lock_all, through the agents of two other nodes */
-#define LISTENER 7      /* a reader that stays until it has a message */
-#define SPEAKER 8       /* a reader that sends it from inside its own epoch */
+#define ASCENDING 2     /* exclusive, on 0 and then 1 */
+#define OTHER_WRITER 3  /* exclusive, on target 1 */
+#define LISTENER 4      /* a reader that stays until it has a message */
+#define SPEAKER 5       /* a reader that sends it from inside its own epoch */
 
 byte roles[RANKS] = { ROLES };
 #define ROLE roles[_pid]
-#define EXCLUSIVE (ROLE >= WRITER && ROLE <= DESCENDING)
-#define LOCKS_ALL (ROLE == ALL_IN_ORDER || ROLE == ALL_AT_ONCE)
+#define EXCLUSIVE (ROLE >= WRITER && ROLE <= OTHER_WRITER)
 
 /* The lock words. */
 byte holders[TARGETS];
@@ -36,8 +32,7 @@ byte claim[TARGETS] = NOBODY;
 /* Sets of ranks. The order of the waiters' `since` is all that matters of it. */
 byte waiting, older[RANKS];
 byte admitted; /* have a round left in a period that admits readers */
-byte patient, expired; /* attempts of lock_all, before and after their deadline */
-bool settled;  /* periods and patience have doubled until they outlast any work */
+bool settled;  /* periods have doubled until they outlast any work */
 
 /* What the properties look at, kept apart from the lock words. */
 byte readers[TARGETS], writers[TARGETS];
@@ -68,7 +63,7 @@ bool hungry, listening;
 #endif
 
 #define MY_TURN(t) (!OUTRANKED(t) && (SEIZABLE(t) || MAY_CLAIM(t)))
-#define MAY_PASS (!EXCLUSIVE && PERIOD_ADMITS && (!LOCKS_ALL || (expired & ME)))
+#define MAY_PASS (!EXCLUSIVE && PERIOD_ADMITS)
 #define MAY_JOIN(t) (OUTRANKED(t) && holders[t] > 0 && MAY_PASS && SEIZABLE(t))
 #define WANTS(t) (wanted & ~held & BIT(t))
 
@@ -89,9 +84,7 @@ inline end_wait() {
     older[1] = older[1] & ~ME;
     older[2] = older[2] & ~ME;
     older[_pid] = 0;
-    admitted = admitted & ~ME;
-    patient = patient & ~ME;
-    expired = expired & ~ME
+    admitted = admitted & ~ME
 }
 
 inline seize(t) {
@@ -123,7 +116,7 @@ inline release(t) {
     fi
 }
 
-/* take_next, after it has read the claim. Others run between any two of these steps. */
+/* take_in_turn in C, after it has read the claim. Others run between any two of these steps. */
 inline take_in_turn(t) {
     d_step { seize(t) };
     d_step {
@@ -138,14 +131,14 @@ inline join_readers(t) {
     d_step { seize(t); admitted = admitted & ~ME }
 }
 
-/* Ends with all of `wanted` held, or at the deadline. */
+/* Ends with all of `wanted` held. */
 inline attempt() {
     do
     :: WANTS(0) && MY_TURN(0) -> take_in_turn(0)
     :: WANTS(0) && MAY_JOIN(0) -> join_readers(0)
-    :: WANTS(1) && !(ROLE == ALL_IN_ORDER && WANTS(0)) && MY_TURN(1) -> take_in_turn(1)
-    :: WANTS(1) && !(ROLE == ALL_IN_ORDER && WANTS(0)) && MAY_JOIN(1) -> join_readers(1)
-    :: !(wanted & ~held) || (expired & ME) -> break
+    :: WANTS(1) && MY_TURN(1) -> take_in_turn(1)
+    :: WANTS(1) && MAY_JOIN(1) -> join_readers(1)
+    :: !(wanted & ~held) -> break
     od
 }
 
@@ -158,24 +151,12 @@ end:
     :: d_step {
             ROLE != SPEAKER || listening;
             hungry = hungry || _pid == WATCHED;
-            wanted = (LOCKS_ALL -> BOTH : (ROLE == OTHER_WRITER || ROLE == DESCENDING -> 2 : 1))
+            wanted = (ROLE == OTHER_WRITER -> 2 : 1)
         };
         do
-        :: d_step {
-                wanted & ~held;
-                begin_wait();
-#ifndef NO_BACK_OFF
-                patient = patient | (LOCKS_ALL -> ME : 0)
-#endif
-            };
+        :: d_step { wanted & ~held; begin_wait() };
             attempt();
-            atomic {
-                end_wait();
-                if
-                :: wanted & ~held -> release(0); release(1)
-                :: else -> wanted = (ROLE == ASCENDING || ROLE == DESCENDING -> BOTH : wanted)
-                fi
-            }
+            atomic { end_wait(); wanted = (ROLE == ASCENDING -> BOTH : wanted) }
         :: d_step { !(wanted & ~held); hungry = hungry && _pid != WATCHED; wanted = 0 };
             break
         od;
@@ -189,13 +170,8 @@ end:
     od
 }
 
-#define SHARING(r) (roles[r] < WRITER || roles[r] > DESCENDING -> BIT(r) : 0)
+#define SHARING(r) (roles[r] < WRITER || roles[r] > OTHER_WRITER -> BIT(r) : 0)
 #define DEFERRING (waiting & ~admitted & (SHARING(0) | SHARING(1) | SHARING(2)))
-
-inline expire(r) {
-    expired = expired | BIT(r);
-    patient = patient & ~BIT(r)
-}
 
 /* At first time passes at any moment; once settled, only when nobody can move. */
 active proctype clock()
@@ -203,9 +179,6 @@ active proctype clock()
 end:
     do
     :: atomic { (!settled || timeout) && DEFERRING; admitted = admitted | DEFERRING }
-    :: atomic { (!settled || timeout) && (patient & BIT(0)); expire(0) }
-    :: atomic { (!settled || timeout) && (patient & BIT(1)); expire(1) }
-    :: atomic { (!settled || timeout) && (patient & BIT(2)); expire(2) }
     :: d_step { !settled; settled = true }
     od
 }

@@ -96,7 +96,8 @@ int main(void)
     MPI_Win_set_name(window.win, "table");
 
     stall_on_lock(&window, SHARED, EXCLUSIVE, "for rank 2's lock; rank 1 holds it shared\n");
-    stall_on_lock(&window, EXCLUSIVE, ALL, "; rank 1 holds it exclusively\n");
+    stall_on_lock(&window, EXCLUSIVE, ALL, "for rank 1's exclusive lock to end\n");
+    stall_on_lock(&window, ALL, EXCLUSIVE, "for rank 1's MPI_Win_unlock_all\n");
     stall_on_room(&window);
     if (me != BYSTANDER)
         stall_on_pscw(window.win);

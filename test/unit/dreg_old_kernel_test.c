@@ -51,7 +51,8 @@ START_TEST(replaced_pages_are_never_served_from_the_cache)
     memset(buffer.start, 1, BUFFER_BYTES);
     const uint32_t old_key = use(buffer.start, BUFFER_BYTES, CH3RMA_ACCESS_LOCAL);
     const bool cached = use(buffer.start, BUFFER_BYTES, CH3RMA_ACCESS_LOCAL) == old_key;
-    if (lacks_write_protection() && (way->replace == move_away || way->replace == move_the_pages_alone))
+    if (lacks_write_protection() &&
+        (way->replace == move_away || way->replace == move_the_pages_alone))
         discard(&buffer);
     way->replace(&buffer);
     ck_assert_msg(cached == way->watchable, "%s: cached is %d", way->name, cached);

@@ -4,13 +4,11 @@
 #include "run_cases.h"
 #include "util/clock.h"
 
-enum { ORIGINS = 4, NODE_RANKS = 3, MINUTE_IN_MICROSECONDS = 60000000 };
-enum { SHARED = 0, EXCLUSIVE = CH3RMA_COMMAND_EXCLUSIVE, WHOLE_NODE = CH3RMA_COMMAND_WHOLE_NODE };
+enum { ORIGINS = 4, MINUTE_IN_MICROSECONDS = 60000000 };
+enum { SHARED = 0, EXCLUSIVE = CH3RMA_COMMAND_EXCLUSIVE };
 
-static struct ch3rma_lockword words[NODE_RANKS], other_word;
-static struct ch3rma_lockword *node_locks[] = {&words[0], &words[1], &words[2]};
-static const struct ch3rma_exposure window = {
-    .own_lock = &words[0], .node_locks = node_locks, .node_ranks = NODE_RANKS};
+static struct ch3rma_lockword word, other_word;
+static const struct ch3rma_exposure window = {.own_lock = &word};
 static const struct ch3rma_exposure other_window = {.own_lock = &other_word};
 
 static enum ch3rma_am_status notified[ORIGINS];
@@ -46,13 +44,13 @@ START_TEST(writers_are_granted_one_at_a_time_in_order_of_arrival)
     for (uint32_t origin = 1; origin < ORIGINS; origin++)
         ck_assert_int_eq(lock(origin, EXCLUSIVE), CH3RMA_AM_QUEUED);
     for (uint32_t holder = 0; holder < ORIGINS; holder++) {
-        ck_assert_int_eq(ch3rma_lock_sole_holder(words[0].state), holder);
+        ck_assert_int_eq(ch3rma_lock_sole_holder(word.state), holder);
         for (uint32_t origin = 1; origin < ORIGINS; origin++)
             ck_assert_int_eq(notified[origin],
                              origin <= holder ? CH3RMA_AM_DONE : CH3RMA_AM_PENDING);
         ck_assert_int_eq(unlock(holder, EXCLUSIVE), CH3RMA_AM_DONE);
     }
-    ck_assert(words[0].state == 0 && ch3rma_lock_queue_advance() == 0);
+    ck_assert(word.state == 0 && ch3rma_lock_queue_advance() == 0);
 }
 END_TEST
 
@@ -68,27 +66,23 @@ END_TEST
 START_TEST(a_release_on_the_node_is_found_by_the_next_look)
 {
     const uint64_t neighbour = ch3rma_lock_share(3, true);
-    ck_assert(ch3rma_lockword_try(&words[2], neighbour));
-    ck_assert_int_eq(lock(1, WHOLE_NODE), CH3RMA_AM_QUEUED);
-    ck_assert_uint_eq(
-        ch3rma_lock_queue_obstacle(&window, &(struct ch3rma_command){.flags = WHOLE_NODE}),
-        neighbour);
+    ck_assert(ch3rma_lockword_try(&word, neighbour));
+    ck_assert_int_eq(lock(1, SHARED), CH3RMA_AM_QUEUED);
     ck_assert_uint_gt(ch3rma_lock_queue_advance(), 0);
-    ch3rma_lockword_release(&words[2], neighbour);
+    ch3rma_lockword_release(&word, neighbour);
     ck_assert(ch3rma_lock_queue_advance() == 0 && notified[1] == CH3RMA_AM_DONE);
-    for (int k = 0; k < NODE_RANKS; k++)
-        ck_assert_int_eq(ch3rma_lock_sole_holder(words[k].state), 1);
+    ck_assert_int_eq(ch3rma_lock_sole_holder(word.state), 1);
 }
 END_TEST
 
-START_TEST(a_waiter_whose_time_is_up_gives_back_what_it_took)
+START_TEST(a_waiter_whose_time_is_up_is_refused)
 {
-    ck_assert(ch3rma_lockword_try(&words[2], ch3rma_lock_share(3, true)));
-    const enum ch3rma_am_status status = ask(&window, 1, WHOLE_NODE, 1000);
+    ck_assert(ch3rma_lockword_try(&word, ch3rma_lock_share(3, true)));
+    const enum ch3rma_am_status status = ask(&window, 1, SHARED, 1000);
     while (ch3rma_lock_queue_advance() != 0)
         continue;
     ck_assert(status == CH3RMA_AM_QUEUED && notified[1] == CH3RMA_AM_REFUSED);
-    ck_assert(words[0].state == 0 && words[1].state == 0 && words[2].claim == 0);
+    ck_assert(word.claim == 0);
 }
 END_TEST
 
@@ -109,8 +103,7 @@ START_TEST(an_unlock_without_a_lock_changes_nothing)
 {
     ck_assert_int_eq(lock(1, SHARED), CH3RMA_AM_DONE);
     ck_assert_int_eq(unlock(1, EXCLUSIVE), CH3RMA_AM_MALFORMED);
-    ck_assert_int_eq(unlock(1, WHOLE_NODE), CH3RMA_AM_MALFORMED);
-    ck_assert_uint_eq(words[0].state, ch3rma_lock_share(1, false));
+    ck_assert_uint_eq(word.state, ch3rma_lock_share(1, false));
 }
 END_TEST
 
@@ -120,7 +113,7 @@ int main(void)
     tcase_add_test(cases, writers_are_granted_one_at_a_time_in_order_of_arrival);
     tcase_add_test(cases, readers_are_granted_together);
     tcase_add_test(cases, a_release_on_the_node_is_found_by_the_next_look);
-    tcase_add_test(cases, a_waiter_whose_time_is_up_gives_back_what_it_took);
+    tcase_add_test(cases, a_waiter_whose_time_is_up_is_refused);
     tcase_add_test(cases, closing_a_window_refuses_only_its_own_waiters);
     tcase_add_test(cases, an_unlock_without_a_lock_changes_nothing);
     return run_cases("lock_queue", cases);

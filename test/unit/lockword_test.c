@@ -3,8 +3,7 @@
 #include "shm/lockword.h"
 #include "util/clock.h"
 
-static struct ch3rma_lockword words[2];
-static struct ch3rma_lockword *const locks[2] = {&words[0], &words[1]};
+static struct ch3rma_lockword word;
 
 static uint64_t at(uint64_t milliseconds)
 {
@@ -13,8 +12,7 @@ static uint64_t at(uint64_t milliseconds)
 
 static struct ch3rma_lock_attempt attempt(uint32_t rank, bool exclusive, uint64_t since)
 {
-    return (struct ch3rma_lock_attempt){.locks = locks,
-                                        .count = 1,
+    return (struct ch3rma_lock_attempt){.lock = &word,
                                         .share = ch3rma_lock_share(rank, exclusive),
                                         .since = since,
                                         .deadline = UINT64_MAX};
@@ -28,24 +26,24 @@ static bool granted(struct ch3rma_lock_attempt *waiter, uint64_t now)
 static void assert_described(const char *expected)
 {
     char text[64];
-    ch3rma_lock_state_describe(words[0].state, text, sizeof text);
+    ch3rma_lock_state_describe(word.state, text, sizeof text);
     ck_assert_str_eq(text, expected);
 }
 
 START_TEST(readers_share_and_a_writer_excludes)
 {
     const uint32_t last = CH3RMA_MAX_RANKS - 1;
-    ck_assert(ch3rma_lockword_try(locks[0], ch3rma_lock_share(0, false)));
-    ck_assert(ch3rma_lockword_try(locks[0], ch3rma_lock_share(last, false)));
+    ck_assert(ch3rma_lockword_try(&word, ch3rma_lock_share(0, false)));
+    ck_assert(ch3rma_lockword_try(&word, ch3rma_lock_share(last, false)));
     assert_described("2 ranks hold it shared");
-    ch3rma_lockword_release(locks[0], ch3rma_lock_share(last, false));
+    ch3rma_lockword_release(&word, ch3rma_lock_share(last, false));
     assert_described("rank 0 holds it shared");
-    ck_assert(!ch3rma_lockword_try(locks[0], ch3rma_lock_share(7, true)));
-    ch3rma_lockword_release(locks[0], ch3rma_lock_share(0, false));
-    ck_assert(ch3rma_lockword_try(locks[0], ch3rma_lock_share(7, true)));
+    ck_assert(!ch3rma_lockword_try(&word, ch3rma_lock_share(7, true)));
+    ch3rma_lockword_release(&word, ch3rma_lock_share(0, false));
+    ck_assert(ch3rma_lockword_try(&word, ch3rma_lock_share(7, true)));
     assert_described("rank 7 holds it exclusively");
-    ck_assert(!ch3rma_lockword_try(locks[0], ch3rma_lock_share(1, false)));
-    ck_assert(!ch3rma_lockword_try(locks[0], ch3rma_lock_share(1, true)));
+    ck_assert(!ch3rma_lockword_try(&word, ch3rma_lock_share(1, false)));
+    ck_assert(!ch3rma_lockword_try(&word, ch3rma_lock_share(1, true)));
 }
 END_TEST
 
@@ -53,14 +51,14 @@ START_TEST(the_oldest_claim_gets_a_free_lock)
 {
     struct ch3rma_lock_attempt older = attempt(1, _i == 0, at(0));
     struct ch3rma_lock_attempt younger = attempt(2, true, at(1));
-    ck_assert(ch3rma_lockword_try(locks[0], ch3rma_lock_share(0, true)));
+    ck_assert(ch3rma_lockword_try(&word, ch3rma_lock_share(0, true)));
     ck_assert(!granted(&younger, at(2)));
     ck_assert(!granted(&older, at(2)));
-    ch3rma_lockword_release(locks[0], ch3rma_lock_share(0, true));
-    ck_assert(!ch3rma_lockword_try(locks[0], ch3rma_lock_share(0, true)));
+    ch3rma_lockword_release(&word, ch3rma_lock_share(0, true));
+    ck_assert(!ch3rma_lockword_try(&word, ch3rma_lock_share(0, true)));
     ck_assert(!granted(&younger, at(3)));
     ck_assert(granted(&older, at(3)));
-    ck_assert_uint_eq(words[0].claim, 0);
+    ck_assert_uint_eq(word.claim, 0);
 }
 END_TEST
 
@@ -72,47 +70,46 @@ START_TEST(readers_pass_a_waiting_writer_in_alternate_periods)
     } moments[] = {{1, false},  {2, true},     {3, true},    {4, false},    {8, true},
                    {600, true}, {1500, false}, {2500, true}, {3500, false}, {3600000, false}};
     struct ch3rma_lock_attempt writer = attempt(1, true, at(0));
-    ck_assert(ch3rma_lockword_try(locks[0], ch3rma_lock_share(0, false)));
+    ck_assert(ch3rma_lockword_try(&word, ch3rma_lock_share(0, false)));
     ck_assert(!granted(&writer, at(1)));
     for (size_t k = 0; k < sizeof moments / sizeof *moments; k++) {
         struct ch3rma_lock_attempt reader = attempt(2, false, at(moments[k].age));
         ck_assert_int_eq(granted(&reader, reader.since), moments[k].passes);
         ch3rma_lock_abandon(&reader);
-        ck_assert_uint_eq(words[0].claim, writer.since);
+        ck_assert_uint_eq(word.claim, writer.since);
     }
 }
 END_TEST
 
 START_TEST(an_expired_attempt_leaves_nothing_behind)
 {
-    struct ch3rma_lock_attempt all = attempt(1, false, at(0));
-    all.count = 2;
-    all.deadline = at(5);
-    ck_assert(ch3rma_lockword_try(locks[1], ch3rma_lock_share(0, true)));
-    ck_assert_int_eq(ch3rma_lock_step(&all, at(1)), CH3RMA_LOCK_WAITING);
-    ck_assert(words[0].state != 0 && words[1].claim == all.since);
-    ck_assert_int_eq(ch3rma_lock_step(&all, at(5)), CH3RMA_LOCK_EXPIRED);
-    ck_assert(words[0].state == 0 && words[1].claim == 0);
+    struct ch3rma_lock_attempt reader = attempt(1, false, at(0));
+    reader.deadline = at(5);
+    ck_assert(ch3rma_lockword_try(&word, ch3rma_lock_share(0, true)));
+    ck_assert_int_eq(ch3rma_lock_step(&reader, at(1)), CH3RMA_LOCK_WAITING);
+    ck_assert_uint_eq(word.claim, reader.since);
+    ck_assert_int_eq(ch3rma_lock_step(&reader, at(5)), CH3RMA_LOCK_EXPIRED);
+    ck_assert_uint_eq(word.claim, 0);
 }
 END_TEST
 
-START_TEST(lock_all_passes_a_waiting_writer_only_on_its_last_try)
+START_TEST(the_gate_stops_only_an_exclusive_try)
 {
     struct ch3rma_lock_attempt writer = attempt(1, true, at(0));
-    struct ch3rma_lock_attempt all = attempt(2, false, at(1));
-    all.piecemeal = true;
-    all.deadline = at(10);
-    ck_assert(ch3rma_lockword_try(locks[0], ch3rma_lock_share(0, false)));
-    ck_assert(!granted(&writer, at(1)));
-    ck_assert(!granted(&all, at(9)));
-    ck_assert(granted(&all, at(10)));
+    word.state = CH3RMA_LOCK_GATED;
+    ck_assert(!ch3rma_lockword_try(&word, ch3rma_lock_share(0, true)));
+    ck_assert(ch3rma_lockword_try(&word, ch3rma_lock_share(2, false)));
+    assert_described("rank 2 holds it shared");
+    ck_assert(!granted(&writer, at(0)));
+    ch3rma_lockword_release(&word, ch3rma_lock_share(2, false));
+    ck_assert(granted(&writer, at(0)));
+    assert_described("rank 1 holds it exclusively");
 }
 END_TEST
 
 static void clear_locks(void)
 {
-    for (int k = 0; k < 2; k++)
-        words[k].state = words[k].claim = 0;
+    word.state = word.claim = 0;
 }
 
 int main(void)
@@ -123,6 +120,6 @@ int main(void)
     tcase_add_loop_test(cases, the_oldest_claim_gets_a_free_lock, 0, 2);
     tcase_add_test(cases, readers_pass_a_waiting_writer_in_alternate_periods);
     tcase_add_test(cases, an_expired_attempt_leaves_nothing_behind);
-    tcase_add_test(cases, lock_all_passes_a_waiting_writer_only_on_its_last_try);
+    tcase_add_test(cases, the_gate_stops_only_an_exclusive_try);
     return run_cases("lockword", cases);
 }

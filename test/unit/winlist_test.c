@@ -36,10 +36,12 @@ static void open_cache(void)
 
 static void create(struct window *window, bool dynamic)
 {
-    const size_t bytes = ch3rma_round_up(ch3rma_control_bytes(RANKS), CH3RMA_CACHE_LINE);
+    const size_t bytes = ch3rma_control_bytes(RANKS, 1);
     struct ch3rma_control *control = aligned_alloc(CH3RMA_CACHE_LINE, bytes);
     EXPECT(control != NULL);
     *window = (struct window){.exposure = {.ranks = RANKS,
+                                           .flag_count = ch3rma_flag_count(RANKS, 1),
+                                           .next_pair = ch3rma_pscw_pair(RANKS, 1),
                                            .dynamic = dynamic,
                                            .control = memset(control, 0, bytes),
                                            .start = (uintptr_t)window->memory,
@@ -236,6 +238,26 @@ START_TEST(neighbours_see_the_largest_regions)
 }
 END_TEST
 
+START_TEST(partners_get_pinned_flags_while_there_are_any_and_then_others)
+{
+    enum { PARTNERS = 5000, STRIDE = 128 };
+    struct window window;
+    int pinned = 0;
+    create(&window, false);
+    struct ch3rma_exposure *exposure = &window.exposure;
+    for (int k = 0; k < PARTNERS; k++) {
+        struct ch3rma_peer_flags *flags = ch3rma_winlist_peer_flags(exposure, k * STRIDE);
+        EXPECT(flags != NULL && flags->here[0] == 0 && flags->here[1] == 0);
+        flags->here[0] = flags->here[1] = (uint64_t)k + 1;
+        pinned += flags->here != flags->spare;
+    }
+    for (int k = 0; k < PARTNERS; k++)
+        EXPECT(ch3rma_winlist_peer_flags(exposure, k * STRIDE)->here[1] == (uint64_t)k + 1);
+    ck_assert_int_eq(pinned, (exposure->flag_count - ch3rma_pscw_pair(RANKS, 1)) / 2);
+    destroy(&window);
+}
+END_TEST
+
 int main(void)
 {
     TCase *cases = tcase_create("winlist");
@@ -250,5 +272,6 @@ int main(void)
     tcase_add_test(cases, a_refused_registration_leaves_the_region_exposed);
     tcase_add_test(cases, the_agent_can_serve_while_the_device_registers);
 #endif
+    tcase_add_test(cases, partners_get_pinned_flags_while_there_are_any_and_then_others);
     return run_cases("winlist", cases);
 }

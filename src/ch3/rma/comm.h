@@ -4,7 +4,9 @@
 #ifndef CH3RMA_RMA_COMM_H
 #define CH3RMA_RMA_COMM_H
 
+#include "agent/gate_tree.h"
 #include "ch3/rma/context.h"
+#include "ch3/rma/exchange.h"
 #include "shm/block.h"
 
 struct ch3rma_rank_pair;
@@ -12,19 +14,20 @@ struct ch3rma_rank_pair;
 struct ch3rma_comm {
     int rank;
     int size;
-    struct ch3rma_ep **endpoints; /* by rank; those to other nodes are made on first use */
+    struct ch3rma_ep **endpoints; /* by rank, sparse; those to other nodes are made on first use */
     int *neighbours;              /* the ranks on this node, this one included, in order */
     int neighbour_count;
+    uint64_t windows_made;
 
     /* If there are other nodes. */
-    int *other_leaders; /* the first rank of each */
-    int other_nodes;
-    struct ch3rma_block members; /* a row for each rank, held once a node */
+    int nodes;
+    int tree_links[CH3RMA_TREE_LINKS]; /* of a leader, as agent/gate_tree.h wants them */
+    struct ch3rma_block members;       /* a row for each rank, held once a node */
     uint64_t secret;
 
     /* From a rank of the job to one of these: a subtraction if they are consecutive. */
     int first_job_rank;
-    struct ch3rma_rank_pair *by_job_rank; /* otherwise sorted pairs */
+    struct ch3rma_rank_pair *by_job_rank; /* otherwise sorted pairs, in `members` if it has any */
 
     /* The cache of contexts. */
     TAILQ_ENTRY(ch3rma_comm) link;
@@ -44,8 +47,27 @@ static inline bool ch3rma_comm_leads_node(const struct ch3rma_comm *comm)
     return comm->neighbours[0] == comm->rank;
 }
 
-/* Makes sure of comm->endpoints[rank]. */
-ch3rma_status ch3rma_comm_find_endpoint(struct ch3rma_comm *comm, int rank);
+int ch3rma_comm_search_place(const struct ch3rma_comm *comm, int rank);
+
+/* The index of a neighbour in comm->neighbours. */
+static inline int ch3rma_comm_place_of(const struct ch3rma_comm *comm, int rank)
+{
+    const int guess = rank - comm->neighbours[0];
+    return guess < comm->neighbour_count && comm->neighbours[guess] == rank
+               ? guess
+               : ch3rma_comm_search_place(comm, rank);
+}
+
+/* If there are other nodes. */
+const struct ch3rma_net_address *ch3rma_comm_address_of(const struct ch3rma_comm *comm, int rank);
+
+ch3rma_status ch3rma_comm_add_endpoint(struct ch3rma_comm *comm, int rank);
+
+/* Makes sure of comm->endpoints[rank], for any other rank. */
+static inline ch3rma_status ch3rma_comm_find_endpoint(struct ch3rma_comm *comm, int rank)
+{
+    return comm->endpoints[rank] != NULL ? CH3RMA_OK : ch3rma_comm_add_endpoint(comm, rank);
+}
 
 /* Negative for a process outside the communicator. */
 int ch3rma_comm_rank_of(const struct ch3rma_comm *comm, int job_rank);
@@ -60,7 +82,7 @@ ch3rma_status ch3rma_comm_map_block(const struct ch3rma_comm *comm, int owner, u
                                     uint64_t bytes, uint64_t alignment, struct ch3rma_block *block);
 
 /* Collective. Fills in a context that has only its rank, size and `for_shared`. */
-ch3rma_status ch3rma_comm_build(struct ch3rma_comm *comm, struct ch3rma_host_comm *host);
+ch3rma_status ch3rma_comm_build(struct ch3rma_comm *comm, struct ch3rma_exchange *exchange);
 
 /* Local: undoes that, however far it got. */
 void ch3rma_comm_dismantle(struct ch3rma_comm *comm);
@@ -98,7 +120,7 @@ struct ch3rma_comm *ch3rma_comm_find(const struct ch3rma_window_params *params);
 /* Collective; all ranks get the same status. After OK the context has one reference. A decline is
  * remembered, and has been announced. */
 ch3rma_status ch3rma_comm_create(const struct ch3rma_window_params *params,
-                                 struct ch3rma_comm **created);
+                                 struct ch3rma_exchange *exchange, struct ch3rma_comm **created);
 
 /* A window has been made on it. */
 void ch3rma_comm_establish(struct ch3rma_comm *comm);

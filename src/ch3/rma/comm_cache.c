@@ -38,7 +38,7 @@ struct ch3rma_comm *ch3rma_comm_find(const struct ch3rma_window_params *params)
 }
 
 ch3rma_status ch3rma_comm_create(const struct ch3rma_window_params *params,
-                                 struct ch3rma_comm **created)
+                                 struct ch3rma_exchange *exchange, struct ch3rma_comm **created)
 {
     ch3rma_status status = ch3rma_agree_on_settings(params->comm, params->rank);
     if (status != CH3RMA_OK)
@@ -57,7 +57,7 @@ ch3rma_status ch3rma_comm_create(const struct ch3rma_window_params *params,
                                  .for_shared = params->flavor == CH3RMA_FLAVOR_SHARED,
                                  .references = 1};
     TAILQ_INSERT_HEAD(&ch3rma_context.comms, comm, link);
-    status = ch3rma_comm_build(comm, params->comm);
+    status = ch3rma_comm_build(comm, exchange);
     if (status == CH3RMA_OK) {
         *created = comm;
         return status;
@@ -70,6 +70,7 @@ ch3rma_status ch3rma_comm_create(const struct ch3rma_window_params *params,
 
 void ch3rma_comm_establish(struct ch3rma_comm *comm)
 {
+    comm->windows_made++;
     ch3rma_context.segment_established = true;
     ch3rma_context.network_established |= ch3rma_comm_spans_nodes(comm);
     for (int k = 0; k < comm->neighbour_count; k++)

@@ -86,9 +86,7 @@ ch3rma_status ch3rma_comm_find_fabrics(struct ch3rma_comm *comm, struct ch3rma_h
  * thus form a ring, and each other rank is joined to it. */
 int ch3rma_comm_trial_peer(const struct ch3rma_comm *comm)
 {
-    int place = 0;
-    while (comm->neighbours[place] != comm->rank)
-        place++;
+    int place = ch3rma_comm_place_of(comm, comm->rank);
     int peer = comm->rank;
     do {
         peer = (peer + 1) % comm->size;

@@ -9,6 +9,7 @@
 #include "share/share.h"
 #include "share/view.h"
 #include "util/memcheck.h"
+#include "util/memory_left.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -24,6 +25,7 @@ void ch3rma_start(const struct ch3rma_job *job)
     ch3rma_process_id = getpid();
     (void)ch3rma_settings_load(job->rank == 0); /* a bad value fails the first window */
     ch3rma_views_prepare();
+    ch3rma_memory_set_ranks(job->node_size);
     ch3rma_net_describe_job(job->size, job->node_size);
     ch3rma_wait_configure(ch3rma_progress_in_wait, ch3rma_settings.stall_after);
 }

@@ -23,7 +23,7 @@ static struct ch3rma_channel *channel_of(const struct ch3rma_window *window, int
 
 ch3rma_status ch3rma_open_am(struct ch3rma_window *window, int rank)
 {
-    const struct ch3rma_target *target = &window->targets[rank];
+    const struct ch3rma_target *target = ch3rma_target_of(window, rank);
     const bool dynamic = window->exposure.dynamic;
     const struct ch3rma_am_target to = {
         .header = {.window = target->number,

@@ -190,7 +190,7 @@ static bool may_pass_end(const struct ch3rma_window *window, const struct ch3rma
 static ch3rma_status check_range(const struct ch3rma_window *window, struct ch3rma_operation *op,
                                  uint64_t bytes)
 {
-    const struct ch3rma_target *target = &window->targets[op->rank];
+    const struct ch3rma_target *target = ch3rma_target_of(window, op->rank);
     int64_t offset = 0;
     int64_t low = 0;
     int64_t high = (int64_t)op->bytes;

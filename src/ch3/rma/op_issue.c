@@ -13,7 +13,7 @@
 static ch3rma_status check_epoch(const struct ch3rma_window *window,
                                  const struct ch3rma_operation *op, bool *outside)
 {
-    const struct ch3rma_target *target = &window->targets[op->rank];
+    const struct ch3rma_target *target = ch3rma_target_of(window, op->rank);
     *outside = !window->open_to_all && !target->started && target->lock == CH3RMA_UNLOCKED;
     if (*outside &&
         (window->access == CH3RMA_EPOCH_NONE || !ch3rma_tolerate(window, CH3RMA_VIOLATION_EPOCH)))
@@ -43,7 +43,7 @@ static void show_buffers(const struct ch3rma_window *window, const struct ch3rma
         show_memory_checker(op, &op->source, false);
     if (ch3rma_has_result(op))
         show_memory_checker(op, &op->result, true);
-    if (ch3rma_is_mapped(&window->targets[op->rank]))
+    if (ch3rma_is_mapped(ch3rma_target_of(window, op->rank)))
         show_memory_checker(op, &op->target, ch3rma_has_source(op));
 }
 
@@ -52,7 +52,7 @@ static void show_buffers(const struct ch3rma_window *window, const struct ch3rma
 static ch3rma_status queue_or_open(struct ch3rma_window *window, struct ch3rma_operation *op,
                                    bool *queued)
 {
-    const struct ch3rma_target *target = &window->targets[op->rank];
+    const struct ch3rma_target *target = ch3rma_target_of(window, op->rank);
     if (target->started) {
         *queued = !ch3rma_try_post(window, op->rank) && ch3rma_op_enqueue(window, op);
         return *queued ? CH3RMA_OK : ch3rma_await_post(window, op->rank);
@@ -68,7 +68,7 @@ static ch3rma_status start(struct ch3rma_window *window, struct ch3rma_operation
     if (ch3rma_context.memcheck)
         show_buffers(window, op);
     const ch3rma_status status =
-        outside || ch3rma_target_is_open(window, &window->targets[op->rank])
+        outside || ch3rma_target_is_open(window, ch3rma_target_of(window, op->rank))
             ? CH3RMA_OK
             : queue_or_open(window, op, &queued);
     return status != CH3RMA_OK || queued ? status : ch3rma_route(window, op);
@@ -115,7 +115,8 @@ CH3RMA_OUT_OF_LINE ch3rma_status check_and_start(struct ch3rma_window *window,
 ch3rma_status ch3rma_issue_locked(struct ch3rma_window *window, struct ch3rma_operation *op)
 {
     /* A target that is not looked up yet has no size, so no operation on it is ready. */
-    const struct ch3rma_target *target = ch3rma_fast_target(window, op->rank);
+    const struct ch3rma_target *target =
+        (unsigned)op->rank < window->fast_ranks ? ch3rma_target_of(window, op->rank) : NULL;
     const bool ready = ch3rma_is_contiguous(op) && target != NULL && ch3rma_op_is_defined(op) &&
                        ch3rma_op_is_ready(window, target, op);
     if (ready)

@@ -22,7 +22,7 @@ static void for_each_layout(const struct ch3rma_operation *op,
 bool ch3rma_op_enqueue(struct ch3rma_window *window, struct ch3rma_operation *op)
 {
     if (window->queues == NULL)
-        window->queues = calloc((size_t)window->comm->size, sizeof(void *));
+        window->queues = calloc((size_t)window->comm->neighbour_count, sizeof(void *));
     struct ch3rma_queued_op *entry = window->queues != NULL && window->queued_ops < MOST_QUEUED_OPS
                                          ? malloc(sizeof *entry)
                                          : NULL;
@@ -33,11 +33,12 @@ bool ch3rma_op_enqueue(struct ch3rma_window *window, struct ch3rma_operation *op
     }
     entry->op = *op;
     for_each_layout(op, ch3rma_layout_hold);
-    struct ch3rma_queued_op *newest = window->queues[op->rank];
+    struct ch3rma_queued_op **queue = ch3rma_queue_of(window, op->rank);
+    struct ch3rma_queued_op *newest = *queue;
     entry->next = newest == NULL ? entry : newest->next;
     if (newest != NULL)
         newest->next = entry;
-    window->queues[op->rank] = entry;
+    *queue = entry;
     window->queued_ops++;
     return true;
 }
@@ -50,7 +51,7 @@ static struct ch3rma_queued_op *dequeue(struct ch3rma_window *window, int rank)
     struct ch3rma_queued_op *oldest = newest->next;
     newest->next = oldest->next;
     if (oldest == newest)
-        window->queues[rank] = NULL;
+        *ch3rma_queue_of(window, rank) = NULL;
     window->queued_ops--;
     return oldest;
 }
@@ -72,7 +73,7 @@ void ch3rma_op_queue_skip(struct ch3rma_window *window, int rank, int count)
 /* While this waits for room, other threads may queue more. */
 void ch3rma_op_queue_drain(struct ch3rma_window *window, int rank)
 {
-    struct ch3rma_target *target = &window->targets[rank];
+    struct ch3rma_target *target = ch3rma_target_of(window, rank);
     CH3RMA_ASSERT(!target->draining);
     target->draining = true;
     for (struct ch3rma_queued_op *entry; (entry = dequeue(window, rank)) != NULL;) {
@@ -93,6 +94,7 @@ void ch3rma_op_queue_fail(struct ch3rma_window *window, int rank, ch3rma_status 
 void ch3rma_op_queues_drop(struct ch3rma_window *window)
 {
     for (int rank = 0; window->queued_ops != 0; rank++)
-        ch3rma_op_queue_fail(window, rank,
-                             CH3RMA_FAIL(CH3RMA_ERR_SYNC, "its epoch was never closed"));
+        if (ch3rma_target_of(window, rank)->locality != CH3RMA_TARGET_UNKNOWN)
+            ch3rma_op_queue_fail(window, rank,
+                                 CH3RMA_FAIL(CH3RMA_ERR_SYNC, "its epoch was never closed"));
 }

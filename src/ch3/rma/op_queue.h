@@ -13,11 +13,20 @@ struct ch3rma_queued_op {
 /* False if the queue is full or memory is short: then the caller must wait for the target. */
 bool ch3rma_op_enqueue(struct ch3rma_window *window, struct ch3rma_operation *op);
 
+/* Where the newest operation for a prepared target is kept, once any has been queued. */
+static inline struct ch3rma_queued_op **ch3rma_queue_of(const struct ch3rma_window *window,
+                                                        int rank)
+{
+    struct ch3rma_remote_target *remote = ch3rma_remote_of(window, rank);
+    return remote != NULL ? &remote->newest_queued
+                          : &window->queues[ch3rma_comm_place_of(window->comm, rank)];
+}
+
 /* NULL if nothing is queued for the rank. */
 static inline struct ch3rma_queued_op *ch3rma_newest_queued(const struct ch3rma_window *window,
                                                             int rank)
 {
-    return window->queued_ops == 0 ? NULL : window->queues[rank];
+    return window->queued_ops == 0 ? NULL : *ch3rma_queue_of(window, rank);
 }
 
 /* The one after `entry`, or the oldest after NULL; NULL at the end. */

@@ -38,13 +38,15 @@ static bool spans(const struct cached_key *entry, int rank, uint64_t low, uint64
  * ordered before this operation shows in the target's count, which is read without waking it. */
 static ch3rma_status revalidate(struct ch3rma_window *window, struct cached_key *key)
 {
-    const struct ch3rma_window_row *row = &window->rows[key->rank];
+    const struct ch3rma_table_row *row = &window->table[key->rank];
     uint64_t detaches = UINT64_MAX;
     ch3rma_status status = CH3RMA_OK;
-    if (row->flags_pinned)
+    if (row->pinned)
         status =
             move_block(&ch3rma_ep_of(window, key->rank)->channel, CH3RMA_GET, (char *)&detaches,
-                       ch3rma_flag_address(row, CH3RMA_DETACH_FLAG), sizeof detaches);
+                       ch3rma_flag_address((struct ch3rma_remote_address){row->address, row->key},
+                                           CH3RMA_DETACH_FLAG),
+                       sizeof detaches);
     if (status == CH3RMA_OK)
         status = ch3rma_await_replies(window, key->rank);
     if (detaches != key->region.detaches)

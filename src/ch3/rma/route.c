@@ -43,8 +43,8 @@ static ch3rma_status choose_for_remote(struct ch3rma_window *window,
     const uint64_t blocks = blocks_of(ch3rma_origin_of(op)) + blocks_of(&op->target) - 1;
     if (blocks > 1 && op->bytes / blocks < SHORTEST_RDMA_BLOCKS)
         return CH3RMA_OK;
-    bool has_key = window->rows[op->rank].pinned;
-    choice->key = window->rows[op->rank].key;
+    bool has_key = !window->exposure.dynamic && window->table[op->rank].pinned;
+    choice->key = window->table[op->rank].key;
     const ch3rma_status status = window->exposure.dynamic && op->bytes >= SHORTEST_DYNAMIC_RDMA
                                      ? ch3rma_find_region_key(window, op, &choice->key, &has_key)
                                      : CH3RMA_OK;
@@ -85,7 +85,7 @@ static ch3rma_status choose(struct ch3rma_window *window, const struct ch3rma_op
     *choice = (struct choice){.transport = BY_AM};
     if (ch3rma_is_atomic(op) || op->past_end || ch3rma_context.memcheck)
         return CH3RMA_OK;
-    if (window->targets[op->rank].locality == CH3RMA_TARGET_REMOTE)
+    if (ch3rma_target_of(window, op->rank)->locality == CH3RMA_TARGET_REMOTE)
         return choose_for_remote(window, op, choice);
     choose_for_neighbour(window, op, choice);
     return CH3RMA_OK;
@@ -181,7 +181,7 @@ ch3rma_status ch3rma_route(struct ch3rma_window *window, struct ch3rma_operation
     if (ch3rma_is_atomic(op))
         ch3rma_burst_observe(window, op);
     struct ch3rma_ep *ep = ch3rma_ep_of(window, op->rank);
-    bool mapped = !ch3rma_has_endpoint(&window->targets[op->rank]);
+    bool mapped = !ch3rma_has_endpoint(ch3rma_target_of(window, op->rank));
     ch3rma_status status = mapped ? run_here(window, op) : CH3RMA_OK;
     if (!mapped && window->shares &&
         atomic_load_explicit(&ep->segment.header->published, memory_order_relaxed) != 0 &&

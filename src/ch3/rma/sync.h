@@ -16,7 +16,7 @@ CH3RMA_INLINE void ch3rma_flush_mapped(void)
 static inline void ch3rma_note_unflushed(struct ch3rma_window *window, int rank,
                                          struct ch3rma_ep *ep)
 {
-    struct ch3rma_target *target = &window->targets[rank];
+    struct ch3rma_target *target = ch3rma_target_of(window, rank);
     ep->issued += (uint32_t)ep->issued == UINT32_MAX ? 2 : 1;
     CH3RMA_WRITE_ONCE(target->last_issued, (uint32_t)ep->issued);
     if (target->next_unflushed == 0) {
@@ -61,16 +61,33 @@ static inline uint64_t ch3rma_own_flag(const struct ch3rma_window *window, uint3
     return atomic_load_explicit(&window->exposure.control->flags[flag], memory_order_acquire);
 }
 
-/* Sets a flag of a prepared target, without waiting for it to land. With `behind_operations`, it
- * lands after all the operations given so far for that target. */
-ch3rma_status ch3rma_write_flag(struct ch3rma_window *window, int rank, uint32_t flag,
-                                uint64_t value, bool behind_operations);
+/* The pair of PSCW flags that the rank writes here. Before the first use of one on another node,
+ * prepare it. */
+static inline const _Atomic uint64_t *ch3rma_pscw_flags_from(const struct ch3rma_window *window,
+                                                             int rank)
+{
+    const struct ch3rma_comm *comm = window->comm;
+    const struct ch3rma_remote_target *remote = ch3rma_remote_of(window, rank);
+    return remote != NULL
+               ? remote->flags->here
+               : &window->exposure.control
+                      ->flags[ch3rma_pscw_pair(comm->size, ch3rma_comm_place_of(comm, rank))];
+}
 
-static inline struct ch3rma_remote_address ch3rma_flag_address(const struct ch3rma_window_row *row,
+/* Prepares the target too. */
+ch3rma_status ch3rma_prepare_pscw_flags(struct ch3rma_window *window, int rank);
+
+/* Neither waits for the flag to land. A completion lands after all the operations given so far for
+ * that target. The barrier's rank needs only its endpoint. */
+ch3rma_status ch3rma_write_pscw_flag(struct ch3rma_window *window, int rank,
+                                     enum ch3rma_pscw_flag which, uint64_t value);
+ch3rma_status ch3rma_write_barrier_flag(struct ch3rma_window *window, int rank, uint32_t round,
+                                        uint32_t flag);
+
+static inline struct ch3rma_remote_address ch3rma_flag_address(struct ch3rma_remote_address first,
                                                                uint32_t flag)
 {
-    return (struct ch3rma_remote_address){row->flags_address + flag * sizeof(uint64_t),
-                                          row->flags_key};
+    return (struct ch3rma_remote_address){first.address + flag * sizeof(uint64_t), first.key};
 }
 
 /* ---- The barrier of fence and free (sync_barrier.c) ---- */

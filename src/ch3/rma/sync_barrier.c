@@ -31,11 +31,11 @@ ch3rma_status ch3rma_barrier_step(struct ch3rma_window *window, int *awaited)
         const int above = rank + distance - (rank + distance >= size ? size : 0);
         *awaited = rank - distance + (rank < distance ? size : 0);
         if (!window->barrier_signalled) {
-            ch3rma_status status = ch3rma_target_prepare(window, *awaited);
+            ch3rma_status status = ch3rma_comm_find_endpoint(window->comm, *awaited);
             if (status == CH3RMA_OK)
-                status = ch3rma_target_prepare(window, above);
+                status = ch3rma_comm_find_endpoint(window->comm, above);
             if (status == CH3RMA_OK)
-                status = ch3rma_write_flag(window, above, flag, window->barriers, false);
+                status = ch3rma_write_barrier_flag(window, above, round, flag);
             if (status != CH3RMA_OK)
                 return status;
         }
@@ -52,8 +52,8 @@ void ch3rma_barrier_settle(struct ch3rma_window *window)
     const int size = window->comm->size;
     for (int distance = 1; distance < size; distance *= 2) {
         const int above = (window->comm->rank + distance) % size;
-        if (window->targets[above].locality == CH3RMA_TARGET_REMOTE &&
-            ch3rma_ep_of(window, above)->channel.connection != NULL)
+        const struct ch3rma_ep *ep = ch3rma_ep_of(window, above);
+        if (ep != NULL && ep->channel.connection != NULL)
             (void)ch3rma_flush_endpoint(window, above, CH3RMA_LEVEL_VISIBLE,
                                         CH3RMA_SYNC_FREE); /* it may be lost */
     }

@@ -56,7 +56,7 @@ ch3rma_status ch3rma_await_replies(struct ch3rma_window *window, int rank)
  * only make an old operation look new. */
 static bool is_unflushed(const struct ch3rma_window *window, int rank)
 {
-    const struct ch3rma_target *target = &window->targets[rank];
+    const struct ch3rma_target *target = ch3rma_target_of(window, rank);
     const struct ch3rma_ep *ep = ch3rma_ep_of(window, rank);
     return target->last_issued != 0 &&
            (uint32_t)(ep->issued - target->last_issued) < ep->issued - ep->flushed;
@@ -65,7 +65,7 @@ static bool is_unflushed(const struct ch3rma_window *window, int rank)
 ch3rma_status ch3rma_flush_target(struct ch3rma_window *window, int rank, enum ch3rma_level level,
                                   enum ch3rma_sync_kind kind)
 {
-    struct ch3rma_target *target = &window->targets[rank];
+    struct ch3rma_target *target = ch3rma_target_of(window, rank);
     const bool unflushed = is_unflushed(window, rank);
     if (!unflushed || target->view != CH3RMA_NO_VIEW)
         ch3rma_flush_mapped();
@@ -79,7 +79,7 @@ ch3rma_status ch3rma_flush_target(struct ch3rma_window *window, int rank, enum c
 static void prune_unflushed(struct ch3rma_window *window)
 {
     for (int32_t *link = &window->first_unflushed; *link != CH3RMA_LIST_END;) {
-        struct ch3rma_target *target = &window->targets[*link - 1];
+        struct ch3rma_target *target = ch3rma_target_of(window, *link - 1);
         if (is_unflushed(window, *link - 1)) {
             link = &target->next_unflushed;
         } else {
@@ -106,11 +106,11 @@ ch3rma_status ch3rma_flush_targets(struct ch3rma_window *window, enum ch3rma_lev
     window->flushers++;
     /* All start before the first is awaited, so that their round trips overlap. */
     for (int32_t entry = first;
-         (entry = window->targets[entry - 1].next_unflushed) != CH3RMA_LIST_END;)
+         (entry = ch3rma_target_of(window, entry - 1)->next_unflushed) != CH3RMA_LIST_END;)
         if (is_unflushed(window, entry - 1))
             (void)mark(ch3rma_ep_of(window, entry - 1), level, &unused); /* the next loop sees it */
     for (int32_t entry = first; entry != CH3RMA_LIST_END;
-         entry = window->targets[entry - 1].next_unflushed) {
+         entry = ch3rma_target_of(window, entry - 1)->next_unflushed) {
         if (is_unflushed(window, entry - 1))
             ch3rma_fault_record(&failure, ch3rma_flush_endpoint(window, entry - 1, level, kind));
     }
@@ -149,7 +149,7 @@ ch3rma_status ch3rma_flush_locked(struct ch3rma_window *window, int rank, enum c
         status = require_passive_epoch(window, rank);
     if (status == CH3RMA_OK && all && window->pending_locks != 0)
         status = ch3rma_locks_obtain(window);
-    if (status == CH3RMA_OK && !all && window->targets[rank].lock >= CH3RMA_LOCK_PENDING)
+    if (status == CH3RMA_OK && !all && ch3rma_target_of(window, rank)->lock >= CH3RMA_LOCK_PENDING)
         status = ch3rma_lock_obtain(window, rank);
     if (status != CH3RMA_OK)
         return status;

@@ -4,6 +4,7 @@
 #define CH3RMA_RMA_SYNC_LOCK_H
 
 #include "ch3/rma/sync.h"
+#include "util/clock.h"
 
 static inline uint64_t ch3rma_own_share(const struct ch3rma_window *window, bool exclusive)
 {
@@ -74,6 +75,41 @@ CH3RMA_INLINE void ch3rma_leave_lock_epoch(struct ch3rma_window *window,
         ch3rma_set_access(window, CH3RMA_EPOCH_NONE);
 }
 
+/* ---- The gate between lock_all and exclusive locks (sync_gate.c) ---- */
+
+/* Never waits. After false the rank has a ticket, so call it again, or withdraw that. After true,
+ * leave the gate: for an exclusive lock on the node, as soon as its word shows it. */
+bool ch3rma_gate_pass(struct ch3rma_window *window, enum ch3rma_gate_side side);
+ch3rma_status ch3rma_gate_await(struct ch3rma_window *window, enum ch3rma_gate_side side);
+
+/* How long an exclusive locker waits inside the gate for its word, before it leaves and comes
+ * again. The word's holder may be waiting for a rank in MPI_Win_lock_all. */
+static inline uint64_t ch3rma_gate_patience(unsigned attempts)
+{
+    enum { DOUBLINGS = 6 };
+    return CH3RMA_SECOND >> (DOUBLINGS - ch3rma_min(attempts, DOUBLINGS));
+}
+
+/* Whether a waiter waits for a rank's epoch, and not only for datagrams. */
+static inline bool ch3rma_gate_has_holder(const struct ch3rma_window *window)
+{
+    const int32_t obstacle = ch3rma_gate_of(window)->obstacle;
+    return obstacle >= 0 && obstacle != CH3RMA_NO_OBSTACLE && obstacle != window->comm->rank;
+}
+
+/* If this rank is inside for a target on another node. */
+void ch3rma_gate_leave_for(const struct ch3rma_window *window, int rank);
+
+/* At MPI_Win_lock and MPI_Win_unlock. */
+void ch3rma_count_exclusive_lock(int change);
+
+/* For the leader of a node, if the window has others. */
+ch3rma_status ch3rma_gate_join_tree(struct ch3rma_window *window);
+void ch3rma_gate_leave_tree(struct ch3rma_window *window);
+
+/* After the last barrier: returns when the leader's agent has done with this rank's block. */
+ch3rma_status ch3rma_gate_retire(struct ch3rma_window *window);
+
 /* ---- Pending locks (sync_lock_pending.c) ---- */
 
 ch3rma_status ch3rma_pending_lock_add(struct ch3rma_window *window, int rank);
@@ -123,8 +159,7 @@ ch3rma_status ch3rma_lock_request_send(struct ch3rma_lock_request *request, uint
  * The companion's commands were applied only if `reply` is DONE or FAULT. */
 enum ch3rma_am_status ch3rma_lock_request_test(struct ch3rma_lock_request *request);
 
-/* Behind all earlier operations on those endpoints; returns when they are released. */
-ch3rma_status ch3rma_remote_unlocks(struct ch3rma_window *window, const int *ranks, int count,
-                                    uint8_t flags);
+/* Behind all earlier operations on its endpoint; returns when it is released. */
+ch3rma_status ch3rma_remote_unlock(struct ch3rma_window *window, int rank, uint8_t flags);
 
 #endif

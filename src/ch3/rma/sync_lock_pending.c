@@ -13,7 +13,7 @@
 /* Leaves room for the lock, the unlock, and the slack that a command asks of its AM. */
 enum { BUNDLE_BYTES = CH3RMA_NET_AM_BYTES - 2048 };
 
-/* A waiter asks again this often, so the agent never keeps a dead one for long. */
+/* A waiter asks again at least this often, so the agent never keeps a dead one for long. */
 static const uint64_t PATIENCE = CH3RMA_SECOND;
 
 /* For one that the agent could not queue. */
@@ -26,11 +26,13 @@ struct ch3rma_pending_lock {
     uint64_t am_bytes; /* of the operations queued so far */
     uint64_t since;    /* when it was first needed, or 0 */
     uint64_t retry_at;
+    unsigned refusals;
     bool in_flight;
     bool stepping; /* a step may wait, and nobody else may take one meanwhile */
     bool closing;  /* MPI_Win_unlock has been called */
     bool cancelled;
     bool contended;
+    bool at_gate;
     int bundled_ops; /* the oldest queued ones, which are in the request's AM */
     bool bundled_unlock;
 };
@@ -65,7 +67,7 @@ static void resolve(struct ch3rma_pending_lock *lock, enum ch3rma_lock_state sta
     while (*link != lock)
         link = &(*link)->next;
     *link = lock->next;
-    window->targets[lock->request.rank].lock = (uint8_t)state;
+    ch3rma_target_of(window, lock->request.rank)->lock = (uint8_t)state;
     CH3RMA_WRITE_ONCE(window->pending_locks, window->pending_locks - 1);
     free(lock);
 }
@@ -74,6 +76,8 @@ static void resolve(struct ch3rma_pending_lock *lock, enum ch3rma_lock_state sta
 static void fail(struct ch3rma_pending_lock *lock, ch3rma_status status)
 {
     struct ch3rma_window *window = lock->request.window;
+    if (lock->at_gate)
+        ch3rma_gate_withdraw(&window->exposure.control->member, CH3RMA_GATE_EXCLUSIVE);
     if (!lock->cancelled)
         ch3rma_fault_record(&window->faults.operation, status);
     ch3rma_op_queue_fail(window, lock->request.rank, status);
@@ -98,20 +102,22 @@ static ch3rma_status bundle_operations(void *context)
         lock->bundled_ops++;
     }
     lock->bundled_unlock = lock->closing;
-    const struct ch3rma_command unlock = {.kind = CH3RMA_COMMAND_UNLOCK,
-                                          .flags = ch3rma_lock_flags(&window->targets[rank])};
+    const struct ch3rma_command unlock = {
+        .kind = CH3RMA_COMMAND_UNLOCK, .flags = ch3rma_lock_flags(ch3rma_target_of(window, rank))};
     return lock->closing ? ch3rma_send_command(window, lock->request.rank, unlock, NULL)
                          : CH3RMA_OK;
 }
 
 static ch3rma_status ask(struct ch3rma_pending_lock *lock)
 {
-    const struct ch3rma_target *target = &lock->request.window->targets[lock->request.rank];
+    const struct ch3rma_target *target = ch3rma_target_of(lock->request.window, lock->request.rank);
     lock->bundled_ops = 0;
     lock->bundled_unlock = false;
     lock->in_flight = true;
-    return ch3rma_lock_request_send(&lock->request, ch3rma_lock_flags(target), lock->since,
-                                    ch3rma_now() + PATIENCE, bundle_operations, lock);
+    return ch3rma_lock_request_send(
+        &lock->request, ch3rma_lock_flags(target), lock->since,
+        ch3rma_now() + (target->exclusive ? ch3rma_gate_patience(lock->refusals) : PATIENCE),
+        bundle_operations, lock);
 }
 
 static void take_grant(struct ch3rma_pending_lock *lock)
@@ -128,6 +134,18 @@ static void take_grant(struct ch3rma_pending_lock *lock)
     resolve(lock, applied && lock->bundled_unlock ? CH3RMA_LOCK_UNCHECKED : CH3RMA_LOCK_HELD);
 }
 
+static bool is_through_gate(struct ch3rma_pending_lock *lock)
+{
+    struct ch3rma_window *window = lock->request.window;
+    struct ch3rma_remote_target *remote = ch3rma_remote_of(window, lock->request.rank);
+    if (!remote->target.exclusive || remote->in_gate)
+        return true;
+    remote->in_gate = ch3rma_gate_pass(window, CH3RMA_GATE_EXCLUSIVE);
+    lock->at_gate = !remote->in_gate;
+    lock->contended |= lock->at_gate && ch3rma_gate_has_holder(window);
+    return remote->in_gate;
+}
+
 /* True if it sent or started anything, during which the list may have changed. */
 static bool step(struct ch3rma_pending_lock *lock)
 {
@@ -140,9 +158,13 @@ static bool step(struct ch3rma_pending_lock *lock)
     if (outcome == CH3RMA_AM_REFUSED && lock->in_flight) {
         lock->in_flight = false;
         lock->contended = true;
+        lock->refusals++;
+        ch3rma_gate_leave_for(lock->request.window, lock->request.rank);
         lock->retry_at = lock->request.reply == CH3RMA_AM_QUEUED ? 0 : ch3rma_now() + RETRY_PAUSE;
     }
     if (!lock->in_flight && lock->retry_at != 0 && ch3rma_now() < lock->retry_at)
+        return false;
+    if (!lock->in_flight && !lock->cancelled && !is_through_gate(lock))
         return false;
     ch3rma_status status = CH3RMA_OK;
     lock->stepping = true;
@@ -183,7 +205,10 @@ static ch3rma_status advance(struct ch3rma_peer_wait *wait)
     struct ch3rma_pending_lock *lock = find(wait->window, wait->rank);
     if (lock != NULL)
         need(lock);
-    return lock != NULL && step(lock) ? CH3RMA_OK : ch3rma_peer_wait_round(wait);
+    if (lock != NULL && step(lock))
+        return CH3RMA_OK;
+    wait->at_gate = lock != NULL && lock->at_gate;
+    return ch3rma_peer_wait_round(wait);
 }
 
 static ch3rma_status await_resolution(struct ch3rma_window *window, int rank,
@@ -191,8 +216,7 @@ static ch3rma_status await_resolution(struct ch3rma_window *window, int rank,
 {
     struct ch3rma_peer_wait wait = ch3rma_peer_wait(window, kind, "lock", rank);
     ch3rma_status status = CH3RMA_OK;
-    wait.lock_flags = ch3rma_lock_flags(&window->targets[rank]);
-    while (status == CH3RMA_OK && window->targets[rank].lock == CH3RMA_LOCK_PENDING)
+    while (status == CH3RMA_OK && ch3rma_target_of(window, rank)->lock == CH3RMA_LOCK_PENDING)
         status = advance(&wait);
     return status;
 }
@@ -220,7 +244,7 @@ void ch3rma_pending_lock_consider(struct ch3rma_window *window, const struct ch3
 ch3rma_status ch3rma_lock_obtain(struct ch3rma_window *window, int rank)
 {
     const ch3rma_status status = await_resolution(window, rank, CH3RMA_SYNC_LOCK);
-    if (status != CH3RMA_OK || window->targets[rank].lock != CH3RMA_LOCK_FAILED)
+    if (status != CH3RMA_OK || ch3rma_target_of(window, rank)->lock != CH3RMA_LOCK_FAILED)
         return status;
     if (ch3rma_has_fault(window))
         return ch3rma_take_fault(window);
@@ -244,7 +268,7 @@ ch3rma_status ch3rma_locks_obtain(struct ch3rma_window *window)
         const int rank = lock->request.rank;
         if (lock->request.window != window ||
             !(is_mine(lock) || ch3rma_newest_queued(window, rank) != NULL ||
-              window->targets[rank].draining)) {
+              ch3rma_target_of(window, rank)->draining)) {
             lock = lock->next;
             continue;
         }

@@ -75,22 +75,14 @@ enum ch3rma_am_status ch3rma_lock_request_test(struct ch3rma_lock_request *reque
 
 /* An AM arrives behind its connection's writes and waits for its reads, so its reply is also the
  * epoch's flush. */
-ch3rma_status ch3rma_remote_unlocks(struct ch3rma_window *window, const int *ranks, int count,
-                                    uint8_t flags)
+ch3rma_status ch3rma_remote_unlock(struct ch3rma_window *window, int rank, uint8_t flags)
 {
     const struct ch3rma_command command = {.kind = CH3RMA_COMMAND_UNLOCK, .flags = flags};
-    struct ch3rma_fault failure;
-    failure.status = CH3RMA_OK;
-    for (int k = 0; k < count; k++) {
-        struct ch3rma_ep *ep = ch3rma_ep_of(window, ranks[k]);
-        if (ch3rma_ep_lock(ep) != CH3RMA_OK)
-            continue;
-        if (ch3rma_send_command(window, ranks[k], command, NULL) == CH3RMA_OK)
+    struct ch3rma_ep *ep = ch3rma_ep_of(window, rank);
+    if (ch3rma_ep_lock(ep) == CH3RMA_OK) {
+        if (ch3rma_send_command(window, rank, command, NULL) == CH3RMA_OK)
             (void)ch3rma_am_post(&ep->channel); /* any error fails the channel */
         ch3rma_ep_unlock(ep);
     }
-    for (int k = 0; k < count; k++)
-        ch3rma_fault_record(&failure, ch3rma_flush_endpoint(window, ranks[k], CH3RMA_LEVEL_APPLIED,
-                                                            CH3RMA_SYNC_FLUSH));
-    return ch3rma_fault_status(&failure);
+    return ch3rma_flush_endpoint(window, rank, CH3RMA_LEVEL_APPLIED, CH3RMA_SYNC_FLUSH);
 }

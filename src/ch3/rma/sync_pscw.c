@@ -11,19 +11,22 @@
 
 #include <stdlib.h>
 
+/* Acquire: the writer's operations come before this rank's reads of its memory. */
 static uint64_t posts_from(const struct ch3rma_window *window, int target)
 {
-    return ch3rma_own_flag(window, ch3rma_post_flag(window->comm->size, target));
+    return atomic_load_explicit(&ch3rma_pscw_flags_from(window, target)[CH3RMA_POST_FLAG],
+                                memory_order_acquire);
 }
 
 static uint64_t completions_from(const struct ch3rma_window *window, int origin)
 {
-    return ch3rma_own_flag(window, ch3rma_completion_flag(window->comm->size, origin));
+    return atomic_load_explicit(&ch3rma_pscw_flags_from(window, origin)[CH3RMA_COMPLETION_FLAG],
+                                memory_order_acquire);
 }
 
 static bool has_posted(const struct ch3rma_window *window, int target)
 {
-    return (uint8_t)posts_from(window, target) == window->targets[target].posts_expected;
+    return (uint8_t)posts_from(window, target) == ch3rma_target_of(window, target)->posts_expected;
 }
 
 /* Everything that can fail for a local reason comes before any flag is written. */
@@ -41,7 +44,7 @@ static ch3rma_status adopt_group(struct ch3rma_window *window, struct ch3rma_gro
         const int rank = ch3rma_comm_rank_of(window->comm, job_ranks[k]);
         if (rank < 0)
             return CH3RMA_FAIL(CH3RMA_ERR_GROUP, "rank %d of the group is not in the window", k);
-        const ch3rma_status status = ch3rma_target_prepare(window, rank);
+        const ch3rma_status status = ch3rma_prepare_pscw_flags(window, rank);
         if (status != CH3RMA_OK)
             return status;
         group->ranks[k] = rank;
@@ -60,15 +63,14 @@ ch3rma_status ch3rma_post(struct ch3rma_window *window, const int *job_ranks, in
     ch3rma_status status = adopt_group(window, &window->exposure_group, job_ranks, count);
     if (status != CH3RMA_OK)
         return status;
-    const uint32_t flag = ch3rma_post_flag(window->comm->size, window->comm->rank);
     window->exposing = true;
     window->completions_seen = 0;
     window->tested_since = 0;
     for (int k = 0; k < count; k++) {
         const int rank = window->exposure_group.ranks[k];
         const uint64_t turn = completions_from(window, rank) + 1;
-        window->targets[rank].completions_expected = (uint8_t)turn;
-        const ch3rma_status written = ch3rma_write_flag(window, rank, flag, turn, false);
+        ch3rma_target_of(window, rank)->completions_expected = (uint8_t)turn;
+        const ch3rma_status written = ch3rma_write_pscw_flag(window, rank, CH3RMA_POST_FLAG, turn);
         status = written != CH3RMA_OK ? written : status;
     }
     return status;
@@ -85,7 +87,7 @@ ch3rma_status ch3rma_start_access(struct ch3rma_window *window, const int *job_r
     ch3rma_set_access(window, CH3RMA_EPOCH_PSCW);
     for (int k = 0; k < count; k++) {
         const int rank = window->access_group.ranks[k];
-        struct ch3rma_target *target = &window->targets[rank];
+        struct ch3rma_target *target = ch3rma_target_of(window, rank);
         target->started = true;
         target->posts_expected++;
         CH3RMA_WRITE_ONCE(target->open,
@@ -96,7 +98,7 @@ ch3rma_status ch3rma_start_access(struct ch3rma_window *window, const int *job_r
 
 bool ch3rma_try_post(struct ch3rma_window *window, int rank)
 {
-    const struct ch3rma_target *target = &window->targets[rank];
+    const struct ch3rma_target *target = ch3rma_target_of(window, rank);
     if (!target->open && !target->draining && has_posted(window, rank))
         ch3rma_op_queue_drain(window, rank);
     return target->open;
@@ -113,10 +115,9 @@ ch3rma_status ch3rma_await_post(struct ch3rma_window *window, int rank)
 
 static ch3rma_status signal_completion(struct ch3rma_window *window, int rank)
 {
-    const uint32_t flag = ch3rma_completion_flag(window->comm->size, window->comm->rank);
-    window->targets[rank].started = false;
-    CH3RMA_WRITE_ONCE(window->targets[rank].open, false);
-    return ch3rma_write_flag(window, rank, flag, posts_from(window, rank), true);
+    ch3rma_target_of(window, rank)->started = false;
+    CH3RMA_WRITE_ONCE(ch3rma_target_of(window, rank)->open, false);
+    return ch3rma_write_pscw_flag(window, rank, CH3RMA_COMPLETION_FLAG, posts_from(window, rank));
 }
 
 /* Serves the targets in the order of their posts: a late one may be waiting for an early one. */
@@ -129,7 +130,7 @@ static ch3rma_status signal_completions(struct ch3rma_window *window)
         waiting = false;
         for (int k = 0; k < group->count && status == CH3RMA_OK; k++) {
             const int rank = group->ranks[k];
-            if (!window->targets[rank].started)
+            if (!ch3rma_target_of(window, rank)->started)
                 continue;
             if (has_posted(window, rank) && ch3rma_try_post(window, rank)) {
                 status = signal_completion(window, rank);
@@ -157,7 +158,7 @@ ch3rma_status ch3rma_complete(struct ch3rma_window *window)
             ? CH3RMA_LEVEL_APPLIED
             : CH3RMA_LEVEL_LOCAL;
     for (int k = 0; k < window->access_group.count && status == CH3RMA_OK; k++)
-        if (ch3rma_has_endpoint(&window->targets[window->access_group.ranks[k]]))
+        if (ch3rma_has_endpoint(ch3rma_target_of(window, window->access_group.ranks[k])))
             status =
                 ch3rma_flush_target(window, window->access_group.ranks[k], level, CH3RMA_SYNC_PSCW);
     ch3rma_set_access(window, CH3RMA_EPOCH_NONE);
@@ -171,7 +172,7 @@ static bool try_to_close(struct ch3rma_window *window, int *awaited)
     for (; window->completions_seen < group->count; window->completions_seen++) {
         *awaited = group->ranks[window->completions_seen];
         if ((uint8_t)completions_from(window, *awaited) !=
-            window->targets[*awaited].completions_expected)
+            ch3rma_target_of(window, *awaited)->completions_expected)
             return false;
     }
     window->exposing = false;

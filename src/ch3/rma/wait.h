@@ -9,9 +9,9 @@ struct ch3rma_peer_wait {
     struct ch3rma_wait loop;
     struct ch3rma_window *window;
     enum ch3rma_sync_kind kind;
-    int rank;           /* its target must be prepared */
-    const char *what;   /* as in "rank 3's post" */
-    uint8_t lock_flags; /* of the command that asks for a remote lock */
+    int rank;         /* it must have its endpoint, and for a lock its target */
+    const char *what; /* as in "rank 3's post" */
+    bool at_gate;     /* and so not for `rank`, but for whoever keeps the gate from opening */
 
     ch3rma_status failure;
     uint64_t watched_at;
@@ -31,7 +31,7 @@ static inline struct ch3rma_peer_wait ch3rma_peer_wait(struct ch3rma_window *win
     wait.kind = kind;
     wait.rank = rank;
     wait.what = what;
-    wait.lock_flags = 0;
+    wait.at_gate = false;
     wait.failure = CH3RMA_OK;
     wait.watched_at = wait.next_life_check = wait.lock_state = 0;
     return wait;

@@ -7,6 +7,7 @@
 #include "ch3/rma/sync_lock.h"
 #include "ch3/rma/wait.h"
 #include "share/share.h"
+#include "util/sparse.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,16 +30,21 @@ void ch3rma_window_destroy(struct ch3rma_window *window, bool keep_memory)
     ch3rma_winlist_lock();
     ch3rma_lock_queue_cancel(&window->exposure);
     ch3rma_winlist_unlock();
+    ch3rma_gate_leave_tree(window);
     if (window->shows_neighbours && !keep_memory)
         withdraw_neighbours(window);
     ch3rma_winlist_remove(&window->exposure, keep_memory ? NULL : &ch3rma_context.heap);
     free(window->access_group.ranks);
     free(window->exposure_group.ranks);
-    free(window->exposure.node_locks);
+    free(window->exposure.node.controls);
     free(window->keys);
     free(window->queues);
     free(window->tally);
-    free(window->targets);
+    ch3rma_rank_map_free(&window->remote_targets);
+    if (ch3rma_comm_spans_nodes(window->comm))
+        ch3rma_sparse_free(window->targets, (size_t)window->comm->size * sizeof *window->targets);
+    else
+        free(window->targets);
     free(window);
 }
 
@@ -62,6 +68,8 @@ ch3rma_status ch3rma_window_free(struct ch3rma_window *window)
         status = ch3rma_flush_targets(window, CH3RMA_LEVEL_VISIBLE, CH3RMA_SYNC_FREE);
     if (status == CH3RMA_OK)
         status = ch3rma_barrier(window, CH3RMA_SYNC_FREE);
+    if (status == CH3RMA_OK)
+        status = ch3rma_gate_retire(window);
     if (status == CH3RMA_OK)
         close_window(window, false);
     return status;
@@ -117,8 +125,10 @@ void ch3rma_windows_quiesce(void)
 {
     name_unfreed_windows();
     outwait_peers();
-    for (struct ch3rma_window *window = NULL; (window = ch3rma_window_after(window)) != NULL;)
+    for (struct ch3rma_window *window = NULL; (window = ch3rma_window_after(window)) != NULL;) {
+        ch3rma_gate_leave_tree(window);
         ch3rma_barrier_settle(window);
+    }
 }
 
 /* As on the stock host, memory that the program never freed stays readable. */

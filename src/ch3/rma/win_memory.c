@@ -54,26 +54,13 @@ ch3rma_status ch3rma_memory_allocate_own(struct ch3rma_creation *creation)
     return status;
 }
 
-static bool waits_for_leader(const struct ch3rma_window_row *row)
-{
-    return row->size != 0 && row->address == 0;
-}
-
-bool ch3rma_memory_needs_leader(const struct ch3rma_creation *creation)
-{
-    for (int rank = 0; rank < creation->comm->size; rank++)
-        if (waits_for_leader(&creation->rows[rank]))
-            return true;
-    return false;
-}
-
 static struct plan start_plan(const struct ch3rma_creation *creation)
 {
     struct plan plan = {0};
     for (int k = 0; k < creation->comm->neighbour_count; k++) {
-        const struct ch3rma_window_row *row = &creation->rows[creation->comm->neighbours[k]];
+        const struct ch3rma_window_row *row = &creation->rows[k];
         plan.contiguous |= creation->params->flavor == CH3RMA_FLAVOR_SHARED && !row->noncontiguous;
-        if (waits_for_leader(row))
+        if (ch3rma_waits_for_leader(row))
             plan.alignment = ch3rma_max(plan.alignment, UINT64_C(1) << row->alignment_bits);
     }
     return plan;
@@ -96,8 +83,8 @@ static struct plan plan_node(const struct ch3rma_creation *creation)
 {
     struct plan plan = start_plan(creation);
     for (int k = 0; k < creation->comm->neighbour_count; k++)
-        if (waits_for_leader(&creation->rows[creation->comm->neighbours[k]]))
-            (void)plan_part(&plan, &creation->rows[creation->comm->neighbours[k]]);
+        if (ch3rma_waits_for_leader(&creation->rows[k]))
+            (void)plan_part(&plan, &creation->rows[k]);
     return plan;
 }
 
@@ -115,7 +102,7 @@ ch3rma_status ch3rma_memory_allocate_for_node(struct ch3rma_creation *creation)
 static ch3rma_status map_leaders_block(struct ch3rma_creation *creation)
 {
     const int leader = creation->comm->neighbours[0];
-    const uint32_t name = creation->rows[leader].node_memory_name;
+    const uint32_t name = creation->rows[0].node_memory_name;
     if (name == 0 || leader == creation->comm->rank)
         return CH3RMA_OK;
     const struct plan plan = plan_node(creation);
@@ -134,9 +121,9 @@ ch3rma_status ch3rma_memory_map_node(struct ch3rma_creation *creation)
     struct plan plan = start_plan(creation);
     for (int k = 0; k < comm->neighbour_count && status == CH3RMA_OK; k++) {
         const int rank = comm->neighbours[k];
-        const struct ch3rma_window_row *row = &creation->rows[rank];
+        const struct ch3rma_window_row *row = &creation->rows[k];
         struct ch3rma_block part = {.start = ch3rma_pointer(row->address)};
-        if (waits_for_leader(row) || (plan.contiguous && node_start != 0))
+        if (ch3rma_waits_for_leader(row) || (plan.contiguous && node_start != 0))
             part.start = ch3rma_pointer(node_start + plan_part(&plan, row));
         else if (row->size != 0 && rank != comm->rank)
             status = ch3rma_comm_map_block(comm, rank, row->memory_name, row->size, 0, &part);

@@ -7,17 +7,6 @@
 /* Bytes that an accumulate updates under one hold of the accumulate lock. */
 enum { USUAL_CHUNK = 32 << 10, LARGEST_CHUNK = 1 << 20 };
 
-/* The fast path takes the locality as a sign that the rest is there. */
-void ch3rma_target_describe(struct ch3rma_target *target, const struct ch3rma_window_row *row,
-                            enum ch3rma_locality locality)
-{
-    target->address = row->address;
-    target->size = row->size;
-    target->unit = row->unit;
-    target->number = row->number;
-    CH3RMA_WRITE_ONCE(target->locality, (uint8_t)locality);
-}
-
 static ch3rma_status check_rank(const struct ch3rma_window *window, int rank)
 {
     if (rank >= 0 && rank < window->comm->size)
@@ -26,14 +15,32 @@ static ch3rma_status check_rank(const struct ch3rma_window *window, int rank)
                        window->comm->size);
 }
 
+static struct ch3rma_shape remote_shape(const struct ch3rma_window *window, int rank)
+{
+    const struct ch3rma_target *own = &window->targets[window->comm->rank];
+    return window->uniform ? (struct ch3rma_shape){own->size, own->unit}
+                           : ch3rma_shapes_of(window)[rank];
+}
+
 ch3rma_status ch3rma_target_look_up(struct ch3rma_window *window, int rank)
 {
     ch3rma_status status = check_rank(window, rank);
     if (status == CH3RMA_OK)
         status = ch3rma_comm_find_endpoint(window->comm, rank);
-    if (status == CH3RMA_OK)
-        ch3rma_target_describe(&window->targets[rank], &window->rows[rank], CH3RMA_TARGET_REMOTE);
-    return status;
+    if (status != CH3RMA_OK)
+        return status;
+    struct ch3rma_remote_target *remote =
+        ch3rma_rank_map_add(&window->remote_targets, rank, sizeof *remote);
+    if (remote == NULL)
+        return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "out of memory for target %d", rank);
+    const struct ch3rma_shape shape = remote_shape(window, rank);
+    remote->target = (struct ch3rma_target){
+        .address = window->exposure.dynamic ? 0 : window->table[rank].address,
+        .size = shape.size,
+        .unit = shape.unit,
+        .number = window->table[rank].number,
+        .locality = CH3RMA_TARGET_REMOTE};
+    return CH3RMA_OK;
 }
 
 ch3rma_status ch3rma_require_no_access(const struct ch3rma_window *window)
@@ -86,7 +93,7 @@ const char *ch3rma_window_transport(const struct ch3rma_window *window)
     const struct ch3rma_comm *comm = window->comm;
     if (!ch3rma_comm_spans_nodes(comm))
         return "shm";
-    return comm->other_nodes == comm->size - 1 ? "verbs" : "mixed";
+    return comm->nodes == comm->size ? "verbs" : "mixed";
 }
 
 ch3rma_status ch3rma_window_query(struct ch3rma_window *window, int rank, void **base,
@@ -107,6 +114,6 @@ ch3rma_status ch3rma_window_query(struct ch3rma_window *window, int rank, void *
     *base = mapped ? ch3rma_pointer(target->address) : NULL;
     *size = mapped ? target->size : 0;
     *displacement_unit =
-        target->locality == CH3RMA_TARGET_UNKNOWN ? window->rows[rank].unit : target->unit;
+        target->locality == CH3RMA_TARGET_UNKNOWN ? remote_shape(window, rank).unit : target->unit;
     return CH3RMA_OK;
 }

@@ -7,11 +7,12 @@
 
 #include "ch3/rma/comm.h"
 #include "report/tally.h"
+#include "util/rank_map.h"
 #include "winlist/winlist.h"
 
 /* Where a target's memory is. */
 enum ch3rma_locality {
-    CH3RMA_TARGET_UNKNOWN, /* on another node, and not looked up yet */
+    CH3RMA_TARGET_UNKNOWN, /* on another node, so this entry is not its own */
     CH3RMA_TARGET_MAPPED,
     CH3RMA_TARGET_OWN_REGIONS, /* this rank, in a dynamic window */
     CH3RMA_TARGET_PRIVATE,     /* on this node, but not mapped */
@@ -28,7 +29,6 @@ enum ch3rma_lock_state {
 
 struct ch3rma_queued_op;
 
-/* All zero until first use, so that the pages for untouched ranks cost nothing. */
 struct ch3rma_target {
     /* Unlocked. */
     uint64_t address; /* of its memory: here if mapped, otherwise there */
@@ -52,24 +52,32 @@ struct ch3rma_target {
     int32_t next_unflushed; /* a rank plus 1, or CH3RMA_LIST_END; 0 if it is not on that list */
 };
 
-_Static_assert(sizeof(struct ch3rma_target) <= 48, "a window has one for each rank of the job");
+_Static_assert(sizeof(struct ch3rma_target) <= 48, "128 of them and a little more take two pages");
 
-enum { CH3RMA_LIST_END = -1 };
+/* Made at a rank's first use, if it is on another node. */
+struct ch3rma_remote_target {
+    struct ch3rma_target target;
+    struct ch3rma_queued_op *newest_queued;
+    struct ch3rma_peer_flags *flags; /* from the first PSCW epoch with it */
+    bool knows_our_flags;
+    bool in_gate; /* for its exclusive lock */
+};
 
-/* What each rank tells the others at creation. */
-struct ch3rma_window_row {
+enum { CH3RMA_LIST_END = -1, CH3RMA_MOST_BARRIER_ROUNDS = 20 };
+
+/* A window that spans nodes has a table, once a node, with one of these for each rank. RDMA reaches
+ * its memory or, in a dynamic window, its flags. */
+struct ch3rma_table_row {
     uint64_t address;
+    uint32_t key;
+    uint32_t number : 31;
+    uint32_t pinned : 1;
+};
+
+/* One for each rank follows the rows. Unless they differ, they stay a hole in the table's file. */
+struct ch3rma_shape {
     uint64_t size;
-    uint64_t flags_address;
-    /* Names of blocks, or 0. The last two come from a node's leader. */
-    uint32_t memory_name, control_name, node_memory_name, table_name;
     uint32_t unit;
-    uint32_t number;
-    uint32_t key, flags_key;
-    bool pinned, flags_pinned;
-    bool noncontiguous;
-    uint8_t alignment_bits;
-    uint8_t state; /* of its creation */
 };
 
 enum ch3rma_access_epoch {
@@ -107,6 +115,7 @@ struct ch3rma_key_cache;
 
 struct ch3rma_window {
     /* Unlocked. */
+    /* By rank. The entries of other nodes' ranks stay zero, and take no memory. */
     struct ch3rma_target *targets;
     struct ch3rma_tally *tally; /* NULL unless a report is wanted */
     unsigned fast_ranks;        /* how many the fast path serves: none under a memory checker */
@@ -122,8 +131,9 @@ struct ch3rma_window {
     bool all_unchecked;
     int flushers; /* threads that are walking the list of unflushed targets */
     int queued_ops;
-    struct ch3rma_queued_op *
-        *queues; /* by rank, the newest of a circular list; NULL until needed */
+    /* For each neighbour, the newest of a circular list; NULL until needed. */
+    struct ch3rma_queued_op **queues;
+    uint64_t next_gate_wake;
 
     bool exposing;
     int completions_seen;  /* how far MPI_Win_test got through the group */
@@ -140,8 +150,16 @@ struct ch3rma_window {
     bool shows_neighbours;   /* the program has addresses in its neighbours' memory */
     uint64_t contiguous_end; /* of a contiguous shared window's memory, or 0 */
     uint64_t accumulate_chunk;
-    const struct ch3rma_window_row *rows; /* if it spans nodes; held once a node */
+
+    /* If it spans nodes. */
+    struct ch3rma_rank_map remote_targets;
+    struct ch3rma_table_row *table; /* only its node's leader writes it, at creation */
+    bool uniform;                   /* all ranks have this one's size and unit */
+    /* Of the rank that this one signals in each round; the address is 0 if they are not pinned. */
+    struct ch3rma_remote_address barrier_flags[CH3RMA_MOST_BARRIER_ROUNDS];
+    struct ch3rma_remote_address own_flags;
     struct ch3rma_key_cache *keys;
+
     struct ch3rma_host_window *host;
     struct ch3rma_exposure exposure;
     struct ch3rma_faults faults;
@@ -169,6 +187,33 @@ CH3RMA_INLINE struct ch3rma_target *ch3rma_fast_target(const struct ch3rma_windo
     if (target == NULL)
         __builtin_unreachable(); /* spares the callers a second test */
     return target;
+}
+
+/* For a rank on another node. NULL unless it is prepared. */
+static inline struct ch3rma_remote_target *ch3rma_remote_of(const struct ch3rma_window *window,
+                                                            int rank)
+{
+    return ch3rma_rank_map_find(&window->remote_targets, rank);
+}
+
+/* For any rank of the window. Until one on another node is prepared, its target is all zero. */
+static inline struct ch3rma_target *ch3rma_target_of(const struct ch3rma_window *window, int rank)
+{
+    struct ch3rma_target *target = &window->targets[rank];
+    struct ch3rma_remote_target *remote = CH3RMA_LIKELY(target->locality != CH3RMA_TARGET_UNKNOWN)
+                                              ? NULL
+                                              : ch3rma_remote_of(window, rank);
+    return remote == NULL ? target : &remote->target;
+}
+
+static inline struct ch3rma_shape *ch3rma_shapes_of(const struct ch3rma_window *window)
+{
+    return (void *)(window->table + window->comm->size);
+}
+
+static inline struct ch3rma_gate *ch3rma_gate_of(const struct ch3rma_window *window)
+{
+    return &window->exposure.node.controls[0]->gate;
 }
 
 static inline bool ch3rma_is_mapped(const struct ch3rma_target *target)
@@ -200,15 +245,13 @@ static inline struct ch3rma_window *ch3rma_window_after(const struct ch3rma_wind
 
 /* ---- Targets and epochs (win_query.c) ---- */
 
-void ch3rma_target_describe(struct ch3rma_target *target, const struct ch3rma_window_row *row,
-                            enum ch3rma_locality locality);
 ch3rma_status ch3rma_target_look_up(struct ch3rma_window *window, int rank);
 
 /* Checks the rank, and makes sure that its entry and its endpoint exist. */
 static inline ch3rma_status ch3rma_target_prepare(struct ch3rma_window *window, int rank)
 {
     if ((unsigned)rank < (unsigned)window->comm->size &&
-        window->targets[rank].locality != CH3RMA_TARGET_UNKNOWN)
+        ch3rma_target_of(window, rank)->locality != CH3RMA_TARGET_UNKNOWN)
         return CH3RMA_OK;
     return ch3rma_target_look_up(window, rank);
 }
