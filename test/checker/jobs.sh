@@ -5,12 +5,12 @@
 
 # Ranks, the strict NIC's profile, and an option or setting. `device` is each of DEVICES in turn.
 setups=(
-    '4 roomy STRICT_NIC_MISCHIEF=60 STRICT_NIC_DELAY_US=1000 CH3RMA_SHARE_PAGES=yes'
+    '4 device STRICT_NIC_MISCHIEF=60 STRICT_NIC_DELAY_US=1000 CH3RMA_SHARE_PAGES=yes'
     '3 tiny CH3RMA_SHARE_PAGES=no'
     '2 tight CH3RMA_SHARE_PAGES=yes --forks'
     '3 device --threads CH3RMA_SHARE_PAGES=yes --forks'
     '3 tight CH3RMA_CMA=no CH3RMA_USERFAULTFD=no'
-    '2 roomy CH3RMA_REPORT=report.json STRICT_NIC_DEVICE=soft-roce'
+    '2 device CH3RMA_REPORT=report.json STRICT_NIC_DEVICE=soft-roce'
     '4 tight --threads CH3RMA_SHARE_PAGES=no CH3RMA_QUEUE_PAIRS=4'
     '3 device CH3RMA_PIN_LIMIT=4M CH3RMA_QUEUE_PAIRS=2 STRICT_NIC_ORDER=relaxed'
 )
