@@ -48,7 +48,7 @@ endif
 AUTOMAKE_OPTIONS = -Wno-portability
 
 EXTRA_DIST = .ci .clang-format .clang-tidy CONTRIBUTING.md README.md \
-	bench docs examples maint packaging src test tools
+	bench debian docs examples maint packaging src test tools
 
 ## EXTRA_DIST also finds these folders' namesakes in a build folder.
 dist-hook:

@@ -1,0 +1,2 @@
+repo:
+  namespace: ch3rma
