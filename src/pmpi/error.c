@@ -54,6 +54,12 @@ int ch3rma_host_raise(MPI_Win win, ch3rma_status status, const char *call)
     return ch3rma_raise_on_window(win, ch3rma_error_class(status), call);
 }
 
+bool ch3rma_has_class(int code, int wanted)
+{
+    int found = MPI_SUCCESS;
+    return PMPI_Error_class(code, &found) == MPI_SUCCESS && found == wanted;
+}
+
 bool ch3rma_handler_aborts(MPI_Errhandler handler)
 {
 #ifdef MPI_ERRORS_ABORT
@@ -73,10 +79,11 @@ bool ch3rma_comm_errors_abort(MPI_Comm comm)
     return aborts;
 }
 
-/* MPI-4.1 moved errors that belong to no object from MPI_COMM_WORLD to MPI_COMM_SELF. */
+/* MPICH 4.1 and later take MPI_COMM_SELF's handler, if the program has set one. */
 bool ch3rma_host_request_errors_abort(void)
 {
-    return ch3rma_comm_errors_abort(CH3RMA_HAS_MPI_4_1 ? MPI_COMM_SELF : MPI_COMM_WORLD);
+    return ch3rma_comm_errors_abort(MPI_COMM_WORLD) &&
+           (!CH3RMA_HAS_MPI_4_1 || ch3rma_comm_errors_abort(MPI_COMM_SELF));
 }
 
 ch3rma_status ch3rma_host_status(int error, const char *task)

@@ -12,6 +12,7 @@ __attribute__((cold)) int ch3rma_raise_on_comm(MPI_Comm comm, int error_class, c
 /* Makes MPI_Error_string give the explanation, and prints it if the error will end the job. */
 __attribute__((cold)) void ch3rma_error_note(int error_class, const char *call, bool aborts);
 
+bool ch3rma_has_class(int code, int wanted);
 bool ch3rma_handler_aborts(MPI_Errhandler handler);
 bool ch3rma_comm_errors_abort(MPI_Comm comm);
 

@@ -34,20 +34,14 @@ static int query(void *state, MPI_Status *status)
     return request->error;
 }
 
-static bool has_class(int code, int wanted)
-{
-    int found = MPI_SUCCESS;
-    return PMPI_Error_class(code, &found) == MPI_SUCCESS && found == wanted;
-}
-
 int ch3rma_restore_classes(int code, int count, MPI_Status *statuses)
 {
     const int ours = reported_class;
     reported_class = MPI_SUCCESS;
-    if (ours == MPI_SUCCESS || !has_class(code, MPI_ERR_IN_STATUS))
-        return ours != MPI_SUCCESS && has_class(code, MPI_ERR_OTHER) ? ours : code;
+    if (ours == MPI_SUCCESS || !ch3rma_has_class(code, MPI_ERR_IN_STATUS))
+        return ours != MPI_SUCCESS && ch3rma_has_class(code, MPI_ERR_OTHER) ? ours : code;
     for (int k = 0; statuses != MPI_STATUSES_IGNORE && k < count; k++)
-        if (has_class(statuses[k].MPI_ERROR, MPI_ERR_OTHER))
+        if (ch3rma_has_class(statuses[k].MPI_ERROR, MPI_ERR_OTHER))
             statuses[k].MPI_ERROR = ours;
     return code;
 }

@@ -1,6 +1,7 @@
 /* The wait and test calls that src/mpi passes on. The host takes our done request for an inactive
  * one, so these calls report it. No host runs the engine's progress, so while that is needed, a
  * wait is a loop of tests. */
+#include "pmpi/error.h"
 #include "pmpi/request.h"
 
 /* A request of ours needs the engine to finish, and so does a peer's active message. */
@@ -51,8 +52,7 @@ static void release_done(int count, MPI_Request *requests, MPI_Status *statuses)
 static bool add_done(int error, int count, const MPI_Request *requests, int *done_count,
                      int *indices, MPI_Status *statuses)
 {
-    int error_class = error;
-    if (error && (PMPI_Error_class(error, &error_class) || error_class != MPI_ERR_IN_STATUS))
+    if (error && !ch3rma_has_class(error, MPI_ERR_IN_STATUS))
         return false;
     for (int index = find_done(count, requests); index < count; index++) {
         if (!is_done(requests[index]))
@@ -140,11 +140,27 @@ int CH3RMA_HOST_CALL(Wait)(MPI_Request *request, MPI_Status *status)
     return result(ch3rma_next.Wait(request, status));
 }
 
+/* After an error, MPICH 5's MPI_Testall frees no request, where its MPI_Waitall would. */
+static void release_finished(int error, int count, MPI_Request *requests,
+                             const MPI_Status *statuses)
+{
+    if (!ch3rma_has_class(error, MPI_ERR_IN_STATUS))
+        return;
+    for (int k = 0; k < count; k++)
+        if (requests[k] != MPI_REQUEST_NULL &&
+            (statuses == MPI_STATUSES_IGNORE ||
+             !ch3rma_has_class(statuses[k].MPI_ERROR, MPI_ERR_PENDING)))
+            (void)ch3rma_next.Test(&requests[k], &(int){0},
+                                   MPI_STATUS_IGNORE); /* reported already */
+}
+
 int CH3RMA_HOST_CALL(Waitall)(int count, MPI_Request *requests, MPI_Status *statuses)
 {
     release_done(count, requests, statuses);
     for (int done = 0; must_serve(); ch3rma_process_serve()) {
         const int error = ch3rma_next.Testall(count, requests, &done, statuses);
+        if (error)
+            release_finished(error, count, requests, statuses);
         if (error || done)
             return results(error, &count, statuses);
     }
