@@ -5,22 +5,23 @@
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 MPICH_FOLDERS=(rma errors/rma threads/rma) mpich_fortran=--disable-fortran
-if [[ -x $MPI_PREFIX/bin/mpif77 ]]; then
+if [[ -x $MPI_PREFIX/bin/mpif77 && ! $preloaded ]]; then
     MPICH_FOLDERS+=(f77/rma) mpich_fortran=--enable-fortran=f77
 fi
 
 compile_mpich_tests() {
-    local folder source=$MPICH_TESTS
+    local folder source=$MPICH_TESTS strict=()
+    [[ $preloaded != openmpi-* ]] || strict=(--enable-strictmpi CPPFLAGS=-DOMPI_OMIT_MPI1_COMPAT_DECLS=0)
     # A host built in its own tree has configured that folder, so it cannot be built from elsewhere.
     if [[ -e $source/config.status ]]; then
         cp -a "$source/." . && find . \( -name '*.o' -o -name '*.lo' \) -delete || return
         source=.
     fi
-    "$source/configure" --with-mpi="$MPI_PREFIX" "$mpich_fortran" --disable-cxx --enable-threads \
+    "$source/configure" --with-mpi="$MPI_PREFIX" "$mpich_fortran" "${strict[@]}" --disable-cxx --enable-threads \
         --disable-maintainer-mode --disable-dependency-tracking --disable-shared \
         CFLAGS=-O1 FFLAGS='-O1 -w -fallow-argument-mismatch' || return
     for folder in dtpools util "${MPICH_FOLDERS[@]}"; do
-        [[ ! -d $folder ]] || make -j"$JOBS" -C "$folder" || return
+        [[ ! -d $folder ]] || make -k -j"$JOBS" -C "$folder" || return
     done
 }
 
@@ -31,10 +32,10 @@ need_mpich_tests() {
     mpich_programs=$CACHE/mpich-tests-$({
         echo "$MPICH_TESTS"
         cat "$MPI_PREFIX/include/mpi.h"
-        "$MPI_PREFIX/bin/mpicc" -show | { grep -oE -- '-fsanitize\S*' || true; }
+        "$MPI_PREFIX/bin/mpicc" -show 2>&1 | { grep -oE -- '-fsanitize\S*' || true; }
     } | digest)
     ((IN_GUEST)) || cached "$mpich_programs" compile_mpich_tests || exit
-    ldd "$mpich_programs/rma/test1" | grep -F " => $MPI_PREFIX/lib/libmpi.so" >/dev/null ||
+    [[ $preloaded ]] || ldd "$mpich_programs/rma/test1" | grep -F " => $MPI_PREFIX/lib/libmpi.so" >/dev/null ||
         die "the programs in $mpich_programs do not load $MPI_PREFIX/lib/libmpi.so"
 }
 

@@ -3,6 +3,9 @@
  */
 #include "case.h"
 
+/* MPICH 4.0 with ch4 misplaces windows whose sizes are no multiple of 16. */
+enum { BYTES = 16 };
+
 static bool engine_takes(const char *value)
 {
     char transport[TRANSPORT_BYTES];
@@ -12,7 +15,7 @@ static bool engine_takes(const char *value)
     MPI_Win win;
     MPI_Info_create(&info);
     MPI_Info_set(info, "ch3rma_enable", value);
-    MPI_Win_allocate(sizeof *word, sizeof *word, info, WORLD, &word, &win);
+    MPI_Win_allocate(BYTES, sizeof *word, info, WORLD, &word, &win);
     MPI_Info_free(&info);
     MPI_Win_fence(0, win);
     MPI_Put(&me, 1, MPI_INT, 1 - me, 0, 1, MPI_INT, win);
