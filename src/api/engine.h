@@ -41,6 +41,8 @@ void ch3rma_window_set_hints(struct ch3rma_window *window, const struct ch3rma_h
 /* "shm", "verbs" or "mixed". */
 const char *ch3rma_window_transport(const struct ch3rma_window *window);
 
+bool ch3rma_window_has_nic_atomics(const struct ch3rma_window *window);
+
 /* For any flavor; memory that this rank cannot reach has size 0. A negative rank stands for
  * MPI_PROC_NULL: the first rank that has any. */
 ch3rma_status ch3rma_window_query(struct ch3rma_window *window, int rank, void **base,

@@ -2,6 +2,7 @@
 #ifndef CH3RMA_API_TYPES_H
 #define CH3RMA_API_TYPES_H
 
+#include "config/promise.h"
 #include "layout/layout.h"
 
 /* The engine's. */
@@ -30,11 +31,12 @@ enum ch3rma_flavor {
     CH3RMA_FLAVOR_DYNAMIC,
 };
 
-/* The standard's hints that change what the engine does. */
+/* The hints that change what the engine does. */
 struct ch3rma_hints {
     bool noncontiguous;              /* alloc_shared_noncontig */
     uint64_t alignment;              /* mpi_minimum_memory_alignment: a power of two, or 0 */
     uint64_t accumulate_granularity; /* bytes, or 0 */
+    struct ch3rma_promise promise;   /* counts only at creation */
 };
 
 struct ch3rma_window_params {
@@ -79,6 +81,7 @@ struct ch3rma_operation {
 
     /* The engine's own: leave them zero. */
     bool past_end; /* it leaves the target's window, so only the target can check it */
+    bool by_nic;   /* its elements are of the kind that gets the NIC's atomics */
     struct ch3rma_request *pending;
 };
 
@@ -106,6 +109,7 @@ enum ch3rma_violation {
     CH3RMA_VIOLATION_ASSERTION,
     CH3RMA_VIOLATION_PAST_END,
     CH3RMA_VIOLATION_OVERCOMMIT,
+    CH3RMA_VIOLATION_PROMISE,
     CH3RMA_VIOLATIONS
 };
 

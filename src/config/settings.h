@@ -12,7 +12,7 @@ enum ch3rma_checks { CH3RMA_CHECKS_AUTO, CH3RMA_CHECKS_STRICT, CH3RMA_CHECKS_LOO
 enum ch3rma_share_pages { CH3RMA_SHARE_PAGES_NO, CH3RMA_SHARE_PAGES_YES, CH3RMA_SHARE_PAGES_AUTO };
 enum ch3rma_report { CH3RMA_REPORT_OFF, CH3RMA_REPORT_TEXT, CH3RMA_REPORT_JSON };
 
-enum { CH3RMA_MOST_SETTINGS = 32, CH3RMA_DEVICE_LIST_BYTES = 256 };
+enum { CH3RMA_MOST_SETTINGS = 32, CH3RMA_DEVICE_LIST_BYTES = 256, CH3RMA_HINTS_BYTES = 1024 };
 enum { CH3RMA_DEVICE_NAME_BYTES = 64, CH3RMA_PATH_BYTES = 4096, CH3RMA_SHARED_SETTINGS = 5 };
 
 struct ch3rma_settings {
@@ -36,6 +36,7 @@ struct ch3rma_settings {
     uint64_t timeout;     /* nanoseconds of silence after which a remote peer counts as lost */
     uint64_t stall_after; /* nanoseconds; 0 never reports a stall */
     enum ch3rma_report report;
+    char hints[CH3RMA_HINTS_BYTES]; /* a valid list for config/promise.h */
     char report_file[CH3RMA_PATH_BYTES];
     /* In the table's order: the variable that gave each value, or NULL for the default. */
     const char *sources[CH3RMA_MOST_SETTINGS];

@@ -1,5 +1,7 @@
 #include "config/settings_table.h"
 
+#include "config/promise.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -209,6 +211,23 @@ static void show_report(struct showing showing)
         (void)show_named(showing, showing.settings->report == CH3RMA_REPORT_TEXT);
 }
 
+static bool read_hints(struct reading reading)
+{
+    const char *list = ch3rma_same_word(reading.text, "none") ? "" : reading.text;
+    if (strlen(list) >= CH3RMA_HINTS_BYTES ||
+        !ch3rma_promise_add_defaults(&(struct ch3rma_promise){0}, list, 0, reading.nearest))
+        return false;
+    memcpy(reading.settings->hints, list, strlen(list) + 1);
+    return true;
+}
+
+static void show_hints(struct showing showing)
+{
+    const char *list = showing.settings->hints;
+    (void)snprintf(showing.text, CH3RMA_PATH_BYTES, "%s", list[0] ? list : "none");
+}
+
+static const struct ch3rma_setting_type hints_type = {read_hints, show_hints};
 static const struct ch3rma_setting_type switch_type = {read_switch, show_switch};
 static const struct ch3rma_setting_type choice_type = {read_choice, show_integer};
 static const struct ch3rma_setting_type integer_type = {read_integer, show_integer};
@@ -287,6 +306,10 @@ const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT] = {
      auto_or_positive, .least = 2, .most = 32768,
      .purpose = "The most queue pairs that a rank keeps for connections; auto shares half of the "
                 "device's among the node's ranks."},
+    {"CH3RMA_HINTS", "none, or a list like acc_single_intrinsic=true;3:accumulate_max_bytes=8",
+     .type = &hints_type,
+     .purpose = "Hints for windows that do not give their own, so that the NIC does their atomics. "
+                "A number limits one to the Nth window that a rank makes."},
 };
 /* clang-format on */
 

@@ -23,7 +23,7 @@ struct ch3rma_setting {
     uint64_t least, most;            /* of a number */
 };
 
-enum { CH3RMA_SETTING_COUNT = 19 };
+enum { CH3RMA_SETTING_COUNT = 20 };
 
 /* The first CH3RMA_SHARED_SETTINGS are those that all ranks must share. */
 extern const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT];

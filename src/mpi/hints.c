@@ -54,12 +54,24 @@ void ch3rma_hint_granularity(struct ch3rma_host_info *info, struct ch3rma_hints 
         read_number(info, granularity_key, hints->accumulate_granularity);
 }
 
+struct ch3rma_promise ch3rma_hint_promise(struct ch3rma_host_info *info)
+{
+    char text[MPI_MAX_INFO_VAL + 1];
+    struct ch3rma_promise promise = {0};
+    for (int key = 0; key < CH3RMA_PROMISE_KEYS && info != NULL; key++)
+        if (ch3rma_host_info_get(info, ch3rma_promise_keys[key].text, text))
+            (void)ch3rma_promise_read(&promise, key, text);
+    return promise;
+}
+
 int ch3rma_hints_write(struct ch3rma_host_info *info, const struct ch3rma_hints *hints,
                        const struct ch3rma_window *window)
 {
     int error = write_number(info, granularity_key, hints->accumulate_granularity);
     if (!error && hints->alignment)
         error = write_number(info, alignment_key, hints->alignment);
+    if (!error && ch3rma_window_has_nic_atomics(window))
+        error = ch3rma_host_info_set(info, ch3rma_promise_keys[CH3RMA_PROMISE_SINGLE].text, "true");
     return error ? error
                  : ch3rma_host_info_set(info, "ch3rma_transport", ch3rma_window_transport(window));
 }

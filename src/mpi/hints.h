@@ -15,7 +15,10 @@ bool ch3rma_hint_declines(struct ch3rma_host_info *info);
 /* mpi_accumulate_granularity, if it is given. */
 void ch3rma_hint_granularity(struct ch3rma_host_info *info, struct ch3rma_hints *hints);
 
-/* For MPI_Win_get_info: adds those two, and ch3rma_transport. Returns an MPI error code. */
+/* What a new window's hints promise about its accumulates. */
+struct ch3rma_promise ch3rma_hint_promise(struct ch3rma_host_info *info);
+
+/* For MPI_Win_get_info: adds those in force, and ch3rma_transport. Returns an MPI error code. */
 int ch3rma_hints_write(struct ch3rma_host_info *info, const struct ch3rma_hints *hints,
                        const struct ch3rma_window *window);
 

@@ -157,6 +157,7 @@ CH3RMA_INLINE void ch3rma_describe_call(struct ch3rma_call call, struct ch3rma_o
     op->compare = call.compare;
     op->request = call.request;
     op->past_end = false;
+    op->by_nic = false;
     op->pending = NULL;
 }
 

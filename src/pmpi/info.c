@@ -77,6 +77,7 @@ void ch3rma_info_start(struct ch3rma_host_window *window, MPI_Info info)
     if (info == MPI_INFO_NULL)
         return;
     read_hints(window, &given);
+    window->hints.promise = ch3rma_hint_promise(&given);
     if (allocated)
         window->hints.alignment = ch3rma_hint_alignment(&given);
 }

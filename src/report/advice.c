@@ -104,6 +104,29 @@ static void advise_small_transfers(FILE *stream, const struct ch3rma_window_grou
                   group->tally.routed[CH3RMA_ROUTE_RDMA]);
 }
 
+/* Only if its accumulates are no longer than a word, as far as their sum shows. */
+static uint64_t weigh_atomics(const struct ch3rma_window_group *group)
+{
+    const struct ch3rma_tally *tally = &group->tally;
+    uint64_t operations = 0;
+    uint64_t bytes = 0;
+    for (int kind = CH3RMA_ACCUMULATE; kind < CH3RMA_KINDS; kind++) {
+        operations += tally->operations[kind];
+        bytes += tally->bytes[kind];
+    }
+    const bool qualifies = !group->others && bytes <= operations * sizeof(uint64_t);
+    return qualifies && tally->word_atomics >= MANY_OPERATIONS ? tally->word_atomics : 0;
+}
+
+static void advise_atomics(FILE *stream, const struct ch3rma_window_group *group)
+{
+    (void)fprintf(stream,
+                  "%" PRIu64
+                  " atomics needed a CPU on another node; the NIC does them by itself with "
+                  "CH3RMA_HINTS=%" PRIu64 ":acc_single_intrinsic=true",
+                  group->tally.word_atomics, group->tally.number);
+}
+
 static bool is_short_of_pins(const struct ch3rma_figures *figures)
 {
     const struct ch3rma_dreg_counts *dreg = &figures->dreg;
@@ -155,6 +178,7 @@ static const struct advice advice_table[CH3RMA_ADVICE_KINDS] = {
     {.weigh = weigh_contention, .write_for_window = advise_contention},
     {.weigh = weigh_imbalance, .write_for_window = advise_imbalance},
     {.weigh = weigh_small_transfers, .write_for_window = advise_small_transfers},
+    {.weigh = weigh_atomics, .write_for_window = advise_atomics},
     {.applies = is_short_of_pins, .write = advise_pin_limit},
     {.applies = lacks_a_cache, .write = advise_watcher},
     {.applies = loses_buffers, .write = advise_reuse},

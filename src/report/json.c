@@ -26,6 +26,7 @@ static void write_group(struct ch3rma_json *json, const struct ch3rma_window_gro
         ch3rma_json_string(json, "transport", group->transport);
     }
     ch3rma_json_number(json, "count", group->windows);
+    ch3rma_json_number(json, "first_number", tally->number);
     write_counts(json, "operations", ch3rma_kind_keys, tally->operations, CH3RMA_KINDS);
     write_counts(json, "bytes", ch3rma_kind_keys, tally->bytes, CH3RMA_KINDS);
     write_counts(json, "routes", ch3rma_route_keys, tally->routed, CH3RMA_ROUTES);

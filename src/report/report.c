@@ -27,6 +27,9 @@ static void add_tally(struct ch3rma_tally *sum, const struct ch3rma_tally *tally
     sum->locks += tally->locks;
     sum->contended_locks += tally->contended_locks;
     sum->unpinned_bytes += tally->unpinned_bytes;
+    sum->word_atomics += tally->word_atomics;
+    if (tally->number != 0 && (sum->number == 0 || tally->number < sum->number))
+        sum->number = tally->number;
 }
 
 static bool same_group(const struct ch3rma_window_group *a, const struct ch3rma_window_group *b)

@@ -50,7 +50,7 @@ void ch3rma_write_group_name(FILE *stream, const struct ch3rma_window_group *gro
 
 /* Writes the piece of advice with that index, below CH3RMA_ADVICE_KINDS, as one sentence after
  * `prefix`; false, writing nothing, if the figures do not call for it. */
-enum { CH3RMA_ADVICE_KINDS = 8 };
+enum { CH3RMA_ADVICE_KINDS = 9 };
 bool ch3rma_write_advice(FILE *stream, const char *prefix, const struct ch3rma_figures *figures,
                          int index);
 

@@ -9,6 +9,7 @@ enum ch3rma_route {
     CH3RMA_ROUTE_PRIVATE, /* the agent of a rank on this node */
     CH3RMA_ROUTE_RDMA,
     CH3RMA_ROUTE_REMOTE_AGENT,
+    CH3RMA_ROUTE_NIC_ATOMIC,
     CH3RMA_ROUTES
 };
 
@@ -28,6 +29,9 @@ struct ch3rma_tally {
     uint64_t waited[CH3RMA_SYNC_KINDS]; /* nanoseconds */
     uint64_t locks, contended_locks;
     uint64_t unpinned_bytes; /* of this rank's window, which the device would not take */
+    uint64_t
+        word_atomics; /* that went to a remote agent, and that one atomic of the NIC's could do */
+    uint64_t number;  /* among the windows that the rank has made, from 1; in a sum, the least */
 };
 
 /* Without the host lock, threads that count at once need the atomic addition. */

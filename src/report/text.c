@@ -29,6 +29,7 @@ const char *const ch3rma_route_keys[CH3RMA_ROUTES] = {
     [CH3RMA_ROUTE_PRIVATE] = "private",
     [CH3RMA_ROUTE_RDMA] = "rdma",
     [CH3RMA_ROUTE_REMOTE_AGENT] = "remote_agent",
+    [CH3RMA_ROUTE_NIC_ATOMIC] = "nic_atomic",
 };
 
 const char *const ch3rma_sync_keys[CH3RMA_SYNC_KINDS] = {

@@ -12,6 +12,7 @@ static const char *const DESCRIPTIONS[CH3RMA_VIOLATIONS] = {
     [CH3RMA_VIOLATION_ASSERTION] = "an assertion that its call does not take",
     [CH3RMA_VIOLATION_PAST_END] = "an access past the size of a window",
     [CH3RMA_VIOLATION_OVERCOMMIT] = "a window larger than the node's available memory",
+    [CH3RMA_VIOLATION_PROMISE] = "an accumulate that its window's hints rule out",
 };
 
 static atomic_bool noted[CH3RMA_VIOLATIONS];

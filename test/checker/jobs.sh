@@ -13,6 +13,7 @@ setups=(
     '2 device CH3RMA_REPORT=report.json STRICT_NIC_DEVICE=soft-roce'
     '4 tight --threads CH3RMA_SHARE_PAGES=no CH3RMA_QUEUE_PAIRS=4'
     '3 device CH3RMA_PIN_LIMIT=4M CH3RMA_QUEUE_PAIRS=2 STRICT_NIC_ORDER=relaxed'
+    '3 roomy CH3RMA_HINTS=acc_single_intrinsic=true CH3RMA_CHECKS=loose' # its programs break the hint
 )
 devices=("${DEVICES[@]}")
 # shellcheck disable=SC2034 # for the suites

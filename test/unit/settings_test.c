@@ -71,6 +71,9 @@ static const struct example valid[] = {
     {"CH3RMA_PARTITION_KEY=0X800A", "0x800a"},
     {"CH3RMA_TRAFFIC_CLASS=106", "106"},
     {"CH3RMA_TRAFFIC_CLASS=Auto", "auto"},
+    {"CH3RMA_HINTS=None", "none"},
+    {"CH3RMA_HINTS=2 : Acc_Single_Intrinsic = yes; which_accumulate_ops=sum, cswap;",
+     "2 : Acc_Single_Intrinsic = yes; which_accumulate_ops=sum, cswap;"},
     {"CH3RMA_QUEUE_PAIRS=1000", "1000"},
     {"CH3RMA_MTU= 1024", "1024"},
     {"CH3RMA_REPORT=1", "yes"},
@@ -109,6 +112,10 @@ static const struct example invalid[] = {
     {"CH3RMA_DEVICE=mlx5_0,", NULL},
     {"CH3RMA_GID_INDEX=atuo", "auto"},
     {"CH3RMA_GID_INDEX=-2", "0"},
+    {"CH3RMA_HINTS=acc_single_intrinsics=true", "acc_single_intrinsic=true"},
+    {"CH3RMA_HINTS=acc_single_intrinsic", NULL},
+    {"CH3RMA_HINTS=0:acc_single_intrinsic=true", NULL},
+    {"CH3RMA_HINTS=7:which_accumulate_ops=sum,add", NULL},
     {"CH3RMA_QUEUE_PAIRS=1", "2"},
     {"CH3RMA_SERVICE_LEVEL=16", "15"},
     {"CH3RMA_PARTITION_KEY=0x18001", "0xffff"},
@@ -159,16 +166,27 @@ END_TEST
 
 START_TEST(every_setting_reaches_its_field)
 {
-    char *environment[] = {"CH3RMA_ENABLE=0",        "CH3RMA_REQUIRE=1",
-                           "CH3RMA_TRANSPORT=verbs", "CH3RMA_CMA=0",
-                           "CH3RMA_USERFAULTFD=0",   "CH3RMA_PIN_LIMIT=3k",
-                           "CH3RMA_DEVICE=rxe0:2",   "CH3RMA_GID_INDEX=3",
-                           "CH3RMA_SERVICE_LEVEL=4", "CH3RMA_PARTITION_KEY=5",
-                           "CH3RMA_TRAFFIC_CLASS=6", "CH3RMA_MTU=512",
-                           "CH3RMA_QUEUE_PAIRS=9",   "CH3RMA_TIMEOUT=7",
-                           "CH3RMA_STALL_SECONDS=8", "CH3RMA_REPORT=r.json",
-                           "CH3RMA_CHECKS=loose",    "CH3RMA_SHARE_PAGES=on",
-                           "CH3RMA_HOST_BUFFERS=1",  NULL};
+    char *environment[] = {"CH3RMA_ENABLE=0",
+                           "CH3RMA_REQUIRE=1",
+                           "CH3RMA_TRANSPORT=verbs",
+                           "CH3RMA_CMA=0",
+                           "CH3RMA_USERFAULTFD=0",
+                           "CH3RMA_PIN_LIMIT=3k",
+                           "CH3RMA_DEVICE=rxe0:2",
+                           "CH3RMA_GID_INDEX=3",
+                           "CH3RMA_SERVICE_LEVEL=4",
+                           "CH3RMA_PARTITION_KEY=5",
+                           "CH3RMA_TRAFFIC_CLASS=6",
+                           "CH3RMA_MTU=512",
+                           "CH3RMA_QUEUE_PAIRS=9",
+                           "CH3RMA_HINTS=accumulate_max_bytes=8",
+                           "CH3RMA_TIMEOUT=7",
+                           "CH3RMA_STALL_SECONDS=8",
+                           "CH3RMA_REPORT=r.json",
+                           "CH3RMA_CHECKS=loose",
+                           "CH3RMA_SHARE_PAGES=on",
+                           "CH3RMA_HOST_BUFFERS=1",
+                           NULL};
     ck_assert_int_eq(COUNT(environment) - 1, CH3RMA_SETTING_COUNT);
     ch3rma_settings_parse(environment, &parsed, record, NULL);
     ck_assert(!parsed.enable && parsed.require && !parsed.cma && !parsed.userfaultfd);
@@ -179,6 +197,7 @@ START_TEST(every_setting_reaches_its_field)
     ck_assert(parsed.timeout == 7 * CH3RMA_SECOND && parsed.stall_after == 8 * CH3RMA_SECOND);
     ck_assert(parsed.share_pages == CH3RMA_SHARE_PAGES_YES && parsed.checks == CH3RMA_CHECKS_LOOSE);
     ck_assert(parsed.report == CH3RMA_REPORT_JSON && strcmp(parsed.report_file, "r.json") == 0);
+    ck_assert_str_eq(parsed.hints, "accumulate_max_bytes=8");
 }
 END_TEST
 

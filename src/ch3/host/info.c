@@ -44,6 +44,7 @@ ch3rma_status ch3rma_info_start(struct ch3rma_host_window *window, host_info *in
     win->info_args.alloc_shm = allocated;
     if (allocated)
         window->hints.alignment = ch3rma_hint_alignment((struct ch3rma_host_info *)info);
+    window->hints.promise = ch3rma_hint_promise((struct ch3rma_host_info *)info);
     return read_hints(window, info);
 }
 

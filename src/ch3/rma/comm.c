@@ -52,11 +52,16 @@ static ch3rma_status out_of_memory(const struct ch3rma_comm *comm)
     return CH3RMA_FAIL(CH3RMA_DECLINED, "out of memory for the tables of %d ranks", comm->size);
 }
 
-ch3rma_status ch3rma_comm_add_endpoint(struct ch3rma_comm *comm, int rank)
+ch3rma_status ch3rma_comm_network_endpoint(const struct ch3rma_comm *comm, int rank,
+                                           struct ch3rma_ep **ep)
 {
     const struct member *member = &members_of(comm)[rank];
-    return ch3rma_ep_to_remote(&ch3rma_context.endpoints, member->job_rank, &member->address,
-                               &comm->endpoints[rank]);
+    return ch3rma_ep_to_remote(&ch3rma_context.endpoints, member->job_rank, &member->address, ep);
+}
+
+ch3rma_status ch3rma_comm_add_endpoint(struct ch3rma_comm *comm, int rank)
+{
+    return ch3rma_comm_network_endpoint(comm, rank, &comm->endpoints[rank]);
 }
 
 const struct ch3rma_net_address *ch3rma_comm_address_of(const struct ch3rma_comm *comm, int rank)

@@ -61,6 +61,10 @@ static inline int ch3rma_comm_place_of(const struct ch3rma_comm *comm, int rank)
 /* If there are other nodes. */
 const struct ch3rma_net_address *ch3rma_comm_address_of(const struct ch3rma_comm *comm, int rank);
 
+/* The endpoint that leads through the network to any rank, even this one. */
+ch3rma_status ch3rma_comm_network_endpoint(const struct ch3rma_comm *comm, int rank,
+                                           struct ch3rma_ep **ep);
+
 ch3rma_status ch3rma_comm_add_endpoint(struct ch3rma_comm *comm, int rank);
 
 /* Makes sure of comm->endpoints[rank], for any other rank. */

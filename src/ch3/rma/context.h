@@ -33,6 +33,7 @@ struct ch3rma_context {
     bool keeps_memory; /* the program never freed some of it */
     bool advised_on_pinning, announced_fallback;
 
+    uint64_t windows_begun; /* numbers them for CH3RMA_HINTS and the report */
     int held_views;
     uint64_t least_credit;                     /* for page sharing */
     int agent_windows;                         /* those in which some rank needs an agent */

@@ -220,7 +220,7 @@ uint64_t ch3rma_op_am_bytes(const struct ch3rma_operation *op)
     const uint64_t runs = ch3rma_is_contiguous(op) || target->layout->dense
                               ? 1
                               : target->count * target->layout->run_count;
-    if (runs > UINT32_MAX || op->bytes > UINT32_MAX)
+    if (op->by_nic || runs > UINT32_MAX || op->bytes > UINT32_MAX)
         return UINT32_MAX;
     /* A check and a command for each run and for a last part of one, with padding. */
     const uint64_t operands = op->kind == CH3RMA_COMPARE_AND_SWAP ? 2 * op->bytes : op->bytes;

@@ -2,6 +2,7 @@
  */
 #include "ch3/rma/op.h"
 
+#include "ch3/rma/op_nic.h"
 #include "ch3/rma/op_queue.h"
 #include "ch3/rma/progress.h"
 #include "ch3/rma/request.h"
@@ -99,6 +100,8 @@ CH3RMA_OUT_OF_LINE ch3rma_status check_and_start(struct ch3rma_window *window,
         status = check_epoch(window, op, &outside);
     if (status == CH3RMA_OK)
         status = ch3rma_op_check(window, op, &target_bytes);
+    if (status == CH3RMA_OK && target_bytes != 0)
+        status = ch3rma_nic_check(window, op, target_bytes);
     if (status != CH3RMA_OK)
         return status;
     ch3rma_count_op(window, op);

@@ -1,12 +1,13 @@
 #include "ch3/rma/route.h"
 
+#include "ch3/rma/op_nic.h"
 #include "ch3/rma/op_transport.h"
 #include "ch3/rma/request.h"
 #include "ch3/rma/sync.h"
 #include "ep/cma.h"
 #include "util/clock.h"
 
-enum transport { BY_CMA, BY_AM, BY_RDMA };
+enum transport { BY_CMA, BY_AM, BY_RDMA, BY_NIC_ATOMIC };
 
 enum {
     /* RDMA takes a work request for each block. Blocks that are smaller on average go packed. */
@@ -77,12 +78,12 @@ static void choose_for_neighbour(struct ch3rma_window *window, const struct ch3r
     }
 }
 
-/* Accumulates always go to the agent, which keeps them in order. So does what only the target can
- * check, and what a memory checker must see. */
+/* Accumulates that are not the NIC's go to the agent, which keeps them in order. So does what only
+ * the target can check, and what a memory checker must see. */
 static ch3rma_status choose(struct ch3rma_window *window, const struct ch3rma_operation *op,
                             struct choice *choice)
 {
-    *choice = (struct choice){.transport = BY_AM};
+    *choice = (struct choice){.transport = op->by_nic ? BY_NIC_ATOMIC : BY_AM};
     if (ch3rma_is_atomic(op) || op->past_end || ch3rma_context.memcheck)
         return CH3RMA_OK;
     if (ch3rma_target_of(window, op->rank)->locality == CH3RMA_TARGET_REMOTE)
@@ -96,6 +97,8 @@ static ch3rma_status run(struct ch3rma_window *window, const struct ch3rma_opera
 {
     if (choice.transport == BY_RDMA)
         return ch3rma_op_by_rdma(window, op, choice.key);
+    if (choice.transport == BY_NIC_ATOMIC)
+        return ch3rma_op_by_nic(window, op, ch3rma_ep_of(window, op->rank));
     bool done = false;
     const ch3rma_status status =
         choice.transport == BY_CMA ? ch3rma_op_by_cma(window, op, &done) : CH3RMA_OK;
@@ -113,6 +116,17 @@ CH3RMA_OUT_OF_LINE ch3rma_status run_trial(struct ch3rma_window *window,
     return status;
 }
 
+CH3RMA_OUT_OF_LINE void count_sent(const struct ch3rma_window *window,
+                                   const struct ch3rma_operation *op, enum transport transport,
+                                   bool remote)
+{
+    enum ch3rma_route route = remote ? CH3RMA_ROUTE_REMOTE_AGENT : CH3RMA_ROUTE_PRIVATE;
+    if (transport >= BY_RDMA)
+        route = transport == BY_RDMA ? CH3RMA_ROUTE_RDMA : CH3RMA_ROUTE_NIC_ATOMIC;
+    ch3rma_count_route(window, route, 1);
+    window->tally->word_atomics += remote && ch3rma_nic_could_do(window, op);
+}
+
 static ch3rma_status send_on(struct ch3rma_ep *ep, struct ch3rma_window *window,
                              const struct ch3rma_operation *op)
 {
@@ -124,11 +138,8 @@ static ch3rma_status send_on(struct ch3rma_ep *ep, struct ch3rma_window *window,
         return status;
     ch3rma_note_unflushed(window, op->rank, ep);
     ch3rma_count_detour(window, op, ep);
-    if (choice.transport == BY_RDMA)
-        ch3rma_count_route(window, CH3RMA_ROUTE_RDMA, 1);
-    else
-        ch3rma_count_route(window, ep->remote ? CH3RMA_ROUTE_REMOTE_AGENT : CH3RMA_ROUTE_PRIVATE,
-                           1);
+    if (window->tally != NULL)
+        count_sent(window, op, choice.transport, ep->remote);
     if (op->bytes >= SHORTEST_PUSHED)
         status = ch3rma_ep_push(ep);
     if (status == CH3RMA_OK && op->pending != NULL)
@@ -176,9 +187,9 @@ static bool is_better_packed(const struct ch3rma_window *window, const struct ch
            ch3rma_span_bytes(ch3rma_op_span(op)) / blocks >= CH3RMA_CACHE_LINE;
 }
 
-ch3rma_status ch3rma_route(struct ch3rma_window *window, struct ch3rma_operation *op)
+static ch3rma_status route_whole(struct ch3rma_window *window, struct ch3rma_operation *op)
 {
-    if (ch3rma_is_atomic(op))
+    if (ch3rma_is_atomic(op) && !op->by_nic)
         ch3rma_burst_observe(window, op);
     struct ch3rma_ep *ep = ch3rma_ep_of(window, op->rank);
     bool mapped = !ch3rma_has_endpoint(ch3rma_target_of(window, op->rank));
@@ -194,4 +205,78 @@ ch3rma_status ch3rma_route(struct ch3rma_window *window, struct ch3rma_operation
     /* An operation that was queued has its request already. */
     return op->request != NULL && op->pending == NULL ? send_with_request(ep, window, op)
                                                       : send(ep, window, op);
+}
+
+/* ---- Elements that get the NIC's atomics (op_nic.h) ---- */
+
+static ch3rma_status route_word(struct ch3rma_window *window, struct ch3rma_operation *op)
+{
+    op->by_nic = ch3rma_nic_reaches(window, op);
+    if (!op->by_nic || ch3rma_target_of(window, op->rank)->locality == CH3RMA_TARGET_REMOTE)
+        return route_whole(window, op);
+    ch3rma_count_route(window, CH3RMA_ROUTE_NIC_ATOMIC, 1);
+    return ch3rma_op_by_nic_on_node(window, op);
+}
+
+static struct ch3rma_buffer next_word(struct ch3rma_cursor *cursor)
+{
+    struct ch3rma_run run = {0};
+    (void)ch3rma_cursor_next(cursor, sizeof(uint64_t), &run); /* the sizes are checked */
+    return (struct ch3rma_buffer){.base = ch3rma_displace(cursor->base, run.offset)};
+}
+
+/* A request would have to cover all the parts, so they are locally complete on return. */
+static ch3rma_status complete_words(struct ch3rma_window *window, int rank)
+{
+    struct ch3rma_ep *ep = ch3rma_ep_of(window, rank);
+    ch3rma_status status = ch3rma_ep_lock(ep);
+    if (status != CH3RMA_OK)
+        return status;
+    status = ch3rma_await_replies(window, rank);
+    ch3rma_ep_unlock(ep);
+    return status;
+}
+
+/* For a call that breaks its window's promise, and is tolerated. */
+CH3RMA_OUT_OF_LINE ch3rma_status route_words(struct ch3rma_window *window,
+                                             const struct ch3rma_operation *op)
+{
+    struct ch3rma_cursor source;
+    struct ch3rma_cursor result;
+    struct ch3rma_cursor target;
+    struct ch3rma_operation word = {.kind = op->kind,
+                                    .op = op->op,
+                                    .element = op->element,
+                                    .rank = op->rank,
+                                    .bytes = sizeof(uint64_t),
+                                    .compare = op->compare,
+                                    .past_end = op->past_end};
+    const bool has_source = ch3rma_has_source(op);
+    const bool has_result = ch3rma_has_result(op);
+    ch3rma_status status = CH3RMA_OK;
+    ch3rma_op_cursor(op, &op->target, &target);
+    if (has_source)
+        ch3rma_op_cursor(op, &op->source, &source);
+    if (has_result)
+        ch3rma_op_cursor(op, &op->result, &result);
+    for (uint64_t left = op->bytes; left > 0 && status == CH3RMA_OK; left -= word.bytes) {
+        word.target = next_word(&target);
+        if (has_source)
+            word.source = next_word(&source);
+        if (has_result)
+            word.result = next_word(&result);
+        status = route_word(window, &word);
+    }
+    if (status != CH3RMA_OK || op->request == NULL ||
+        !ch3rma_has_endpoint(ch3rma_target_of(window, op->rank)))
+        return status;
+    return complete_words(window, op->rank);
+}
+
+ch3rma_status ch3rma_route(struct ch3rma_window *window, struct ch3rma_operation *op)
+{
+    if (CH3RMA_LIKELY(!op->by_nic))
+        return route_whole(window, op);
+    return ch3rma_is_contiguous(op) && op->bytes == sizeof(uint64_t) ? route_word(window, op)
+                                                                     : route_words(window, op);
 }

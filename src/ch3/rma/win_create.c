@@ -4,6 +4,7 @@
 #include "ch3/rma/win_create.h"
 
 #include "agent/agent.h"
+#include "ch3/rma/op_nic.h"
 #include "ch3/rma/sync_lock.h"
 #include "ch3/rma/win_share.h"
 #include "config/settings.h"
@@ -255,6 +256,18 @@ static ch3rma_status join_peers(struct ch3rma_creation *creation)
                                                                         : mine;
 }
 
+/* All ranks come to the same choice. The fast path would update elements by the CPU. */
+static void choose_atomics(const struct ch3rma_creation *creation)
+{
+    struct ch3rma_window *window = creation->window;
+    window->nic_atomics = ch3rma_comm_spans_nodes(creation->comm) && !window->exposure.dynamic &&
+                          !creation->all.refuses_nic_atomics && creation->all.first_unpinned < 0;
+    window->promises_plain_ops =
+        creation->promise.says[CH3RMA_PROMISE_PLAIN_OPS] == CH3RMA_PROMISED;
+    if (window->nic_atomics)
+        window->fast_ranks = 0;
+}
+
 static void commit(const struct ch3rma_creation *creation)
 {
     struct ch3rma_window *window = creation->window;
@@ -263,6 +276,9 @@ static void commit(const struct ch3rma_creation *creation)
     ch3rma_comm_establish(creation->comm);
     ch3rma_context_count_agent_window(window->needs_agent);
     ch3rma_window_offer_sharing(window);
+    choose_atomics(creation);
+    if (window->tally != NULL)
+        window->tally->number = creation->number;
     if (ch3rma_comm_spans_nodes(creation->comm) && !window->exposure.dynamic)
         ch3rma_creation_advise_on_pinning(creation);
 }
@@ -282,6 +298,7 @@ static ch3rma_status try_to_create(struct ch3rma_creation *creation, bool *stale
         .size = dynamic ? UINT64_MAX : params->size,
         .unit = params->displacement_unit,
         .allocates = is_allocated(params->flavor),
+        .refuses_nic_atomics = !ch3rma_nic_atomics_suit(&creation->promise),
         .noncontiguous = params->hints.noncontiguous,
         .alignment_bits = (uint8_t)__builtin_ctzll(ch3rma_max(params->hints.alignment, 1))};
     enum ch3rma_row_state own = CH3RMA_ROW_WITHOUT_CONTEXT;
@@ -313,7 +330,12 @@ ch3rma_status ch3rma_window_create(const struct ch3rma_window_params *params,
                                    struct ch3rma_window **window, void **base)
 {
     struct ch3rma_exchange exchange;
-    struct ch3rma_creation creation = {.params = params, .exchange = &exchange};
+    struct ch3rma_creation creation = {.params = params,
+                                       .exchange = &exchange,
+                                       .number = ++ch3rma_context.windows_begun,
+                                       .promise = params->hints.promise};
+    (void)ch3rma_promise_add_defaults(&creation.promise, ch3rma_settings.hints, creation.number,
+                                      &(struct ch3rma_suggestion){""}); /* the setting is valid */
     ch3rma_status status =
         ch3rma_exchange_open(&exchange, params->comm, params->rank, params->ranks);
     bool stale = false;

@@ -29,6 +29,7 @@ struct ch3rma_window_row {
     uint8_t alignment_bits;
     uint8_t state;
     bool allocates;
+    bool refuses_nic_atomics;
 };
 
 _Static_assert(sizeof(struct ch3rma_window_row) <= CH3RMA_ROW_WORDS * sizeof(uint64_t), "it fits");
@@ -36,9 +37,9 @@ _Static_assert(sizeof(struct ch3rma_window_row) <= CH3RMA_ROW_WORDS * sizeof(uin
 /* Of all ranks' rows in one exchange. */
 struct ch3rma_summary {
     enum ch3rma_row_state worst;
-    bool needs_leader, pins_later; /* some rank does */
-    int first_unpinned;            /* or negative */
-    int neighbours;                /* whose rows have come */
+    bool needs_leader, pins_later, refuses_nic_atomics; /* some rank does */
+    int first_unpinned;                                 /* or negative */
+    int neighbours;                                     /* whose rows have come */
 };
 
 struct ch3rma_creation {
@@ -46,6 +47,8 @@ struct ch3rma_creation {
     struct ch3rma_exchange *exchange;
     struct ch3rma_comm *comm; /* NULL if this rank has no context for the communicator */
     struct ch3rma_window *window;
+    uint64_t number; /* among this process's windows */
+    struct ch3rma_promise promise;
     struct ch3rma_window_row mine;
     struct ch3rma_window_row *rows; /* of comm->neighbours, as last exchanged */
     struct ch3rma_summary all;

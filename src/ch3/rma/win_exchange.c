@@ -43,6 +43,7 @@ static void note_row(void *context, int rank, const void *bytes)
     memcpy(&row, bytes, sizeof row);
     all->worst = ch3rma_max(all->worst, row.state);
     all->needs_leader |= ch3rma_waits_for_leader(&row);
+    all->refuses_nic_atomics |= row.refuses_nic_atomics;
     all->pins_later |= row.absent_bytes != 0;
     if (!row.pinned && all->first_unpinned < 0)
         all->first_unpinned = rank;

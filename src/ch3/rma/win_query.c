@@ -88,6 +88,11 @@ void ch3rma_window_set_hints(struct ch3rma_window *window, const struct ch3rma_h
                                    : ch3rma_min(hints->accumulate_granularity, LARGEST_CHUNK);
 }
 
+bool ch3rma_window_has_nic_atomics(const struct ch3rma_window *window)
+{
+    return window->nic_atomics;
+}
+
 const char *ch3rma_window_transport(const struct ch3rma_window *window)
 {
     const struct ch3rma_comm *comm = window->comm;
