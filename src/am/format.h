@@ -1,6 +1,6 @@
 /* The format of an active message (AM), the same in a ring and on the wire:
  *
- *     header [secret] | command [stride] [operands] | command ...
+ *     header [secret] | command [stride or list] [operands] | command ...
  *
  * Every part is padded to 8 bytes. What the commands fetch comes back in the reply, in their order
  * and padded likewise. An AM serves one window. Only one that crosses the network carries the
@@ -8,7 +8,7 @@
 #ifndef CH3RMA_AM_FORMAT_H
 #define CH3RMA_AM_FORMAT_H
 
-#include "layout/kernel.h"
+#include "layout/cursor.h"
 #include "util/bytes.h"
 #include "util/probe.h"
 
@@ -49,6 +49,9 @@ enum ch3rma_command_flag {
     CH3RMA_COMMAND_FAILED = 8, /* set by the target */
     CH3RMA_COMMAND_EXCLUSIVE = 16,
     CH3RMA_COMMAND_HAS_REQUEST = 64, /* an MPI request will report its failure */
+    /* A 64-bit count and that many blocks follow, whose offsets count from the address. The length
+     * is their sum. */
+    CH3RMA_COMMAND_LISTED = 128,
 };
 
 struct ch3rma_command {
@@ -72,6 +75,8 @@ struct ch3rma_region_key {
 struct ch3rma_decoded {
     struct ch3rma_command command;
     struct ch3rma_stride blocks;
+    const char *list; /* or NULL */
+    uint64_t listed;
     char *operands;
     uint32_t fetched_bytes;
     char *next;
@@ -127,7 +132,16 @@ static inline bool ch3rma_decode(char *at, const char *end, struct ch3rma_decode
     memcpy(command, at, sizeof *command);
     at += sizeof *command;
     decoded->blocks = (struct ch3rma_stride){.count = 1};
-    if (command->flags & CH3RMA_COMMAND_STRIDED) {
+    decoded->list = NULL;
+    if (command->flags & CH3RMA_COMMAND_LISTED) {
+        if ((size_t)(end - at) < sizeof decoded->listed)
+            return false;
+        memcpy(&decoded->listed, at, sizeof decoded->listed);
+        decoded->list = at += sizeof decoded->listed;
+        if (decoded->listed > (size_t)(end - at) / sizeof(struct ch3rma_listed_block))
+            return false;
+        at += decoded->listed * sizeof(struct ch3rma_listed_block);
+    } else if (command->flags & CH3RMA_COMMAND_STRIDED) {
         if ((size_t)(end - at) < sizeof decoded->blocks)
             return false;
         memcpy(&decoded->blocks, at, sizeof decoded->blocks);

@@ -142,6 +142,24 @@ bool ch3rma_cursor_next(struct ch3rma_cursor *cursor, uint64_t limit, struct ch3
     return take(cursor, limit, run);
 }
 
+uint32_t ch3rma_cursor_list(struct ch3rma_cursor *cursor, uintptr_t low,
+                            struct ch3rma_listed_block *list, uint32_t most, uint64_t *bytes)
+{
+    struct ch3rma_cursor walker = *cursor; /* a copy can stay in registers */
+    uint64_t left = *bytes;
+    uint32_t count = 0;
+    for (; count < most && left > 0 && refill(&walker); count++) {
+        const uint64_t length = ch3rma_min(left_in_block(&walker), left);
+        list[count].offset = (uint32_t)((uintptr_t)position(&walker) - low);
+        list[count].length = (uint32_t)length;
+        pass_bytes(&walker, length);
+        left -= length;
+    }
+    *cursor = walker;
+    *bytes -= left;
+    return count;
+}
+
 /* Passes whole items at once if the cursor is between two; returns the bytes still to pass. */
 static uint64_t skip_items(struct ch3rma_cursor *cursor, uint64_t bytes)
 {

@@ -30,6 +30,15 @@ void ch3rma_cursor_start_block(struct ch3rma_cursor *cursor, char *base, uint64_
  * offset counts from `base`. Items that continue one stride come as one run. False at the end. */
 bool ch3rma_cursor_next(struct ch3rma_cursor *cursor, uint64_t limit, struct ch3rma_run *run);
 
+struct ch3rma_listed_block {
+    uint32_t offset, length;
+};
+
+/* Takes the next blocks, `most` of them and `*bytes` at most, and sets `*bytes` to their sum. Their
+ * offsets count from `low`, which lies less than 4 GiB before any. Returns how many. */
+uint32_t ch3rma_cursor_list(struct ch3rma_cursor *cursor, uintptr_t low,
+                            struct ch3rma_listed_block *list, uint32_t most, uint64_t *bytes);
+
 /* Each of these moves its cursors on by `bytes`, which they must have left. */
 void ch3rma_cursor_skip(struct ch3rma_cursor *cursor, uint64_t bytes);
 void ch3rma_cursor_pack(struct ch3rma_cursor *from, char *to, uint64_t bytes,

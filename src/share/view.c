@@ -2,10 +2,10 @@
 
 #include "share/vm.h"
 #include "shm/file.h"
+#include "util/membarrier.h"
 #include "util/thread.h"
 
 #include <linux/futex.h>
-#include <linux/membarrier.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -36,11 +36,6 @@ static void ring(struct ch3rma_segment_header *header)
 {
     atomic_fetch_add(&header->view_bell, 1);
     (void)syscall(SYS_futex, &header->view_bell, FUTEX_WAKE, 1, NULL, NULL, 0); /* cannot fail */
-}
-
-static bool membarrier(long command)
-{
-    return syscall(SYS_membarrier, command, 0L, 0L) == 0;
 }
 
 /* ---- The thread ---- */
@@ -77,8 +72,7 @@ static bool unmap_revoked(void)
         const uint64_t generation = atomic_load(&view->generation);
         if (generation == 0 || generation == atomic_load(&view->entry->generation))
             continue;
-        if (membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED) &&
-            membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED) && !is_in_use(view))
+        if (ch3rma_membarrier() && !is_in_use(view))
             unmap(view);
         else
             all = false;
@@ -122,10 +116,9 @@ bool ch3rma_views_start(struct ch3rma_segment_header *own)
         return true;
     if (viewer.thread.running)
         ch3rma_thread_stop(&viewer.thread, wake_thread);
-    const long commands = syscall(SYS_membarrier, (long)MEMBARRIER_CMD_QUERY, 0L, 0L);
     viewer.own = own;
     viewer.remapping = NO_UFFD;
-    return commands > 0 && (commands & MEMBARRIER_CMD_PRIVATE_EXPEDITED) != 0 &&
+    return ch3rma_membarrier_exists() &&
            ch3rma_thread_start(&viewer.thread, "ch3rma-views", run) == CH3RMA_OK;
 }
 
@@ -171,7 +164,7 @@ void ch3rma_views_prepare(void)
     own->generation = 1;
     /* With other threads this takes milliseconds, so then the thread does it when it must. */
     if (ch3rma_program_threads() == 1)
-        (void)membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+        (void)ch3rma_membarrier();
 }
 
 void ch3rma_views_enrol(void)

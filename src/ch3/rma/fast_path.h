@@ -68,25 +68,41 @@ CH3RMA_INLINE bool ch3rma_sync_inline(struct ch3rma_window *window)
     return true;
 }
 
-/* Locks change what a window's threads share, so threads need the host lock for them. */
+/* Locks change what a window's threads share, so in a threaded job these two need its bias. */
 CH3RMA_INLINE bool ch3rma_lock_inline(struct ch3rma_window *window, int rank, bool exclusive,
                                       unsigned assertions)
 {
+    const bool threaded = CH3RMA_UNLIKELY(ch3rma_context.job.threaded);
     struct ch3rma_target *target = ch3rma_fast_target(window, rank);
-    return CH3RMA_LIKELY(target != NULL && !ch3rma_context.job.threaded &&
-                         target->control != NULL && ch3rma_is_lockable(window, target) &&
-                         ch3rma_lock_try(window, target, exclusive, assertions));
+    if (CH3RMA_UNLIKELY(target == NULL || (threaded && !ch3rma_bias_enter(&window->locker))))
+        return false;
+    const bool locked =
+        CH3RMA_LIKELY(target->control != NULL && ch3rma_is_lockable(window, target) &&
+                      ch3rma_lock_try(window, target, exclusive, assertions));
+    if (threaded) {
+        ch3rma_bias_leave(&window->locker);
+        if (locked && exclusive)
+            (void)ch3rma_count_exclusive_lock(1);
+    }
+    return locked;
 }
 
 CH3RMA_INLINE bool ch3rma_unlock_inline(struct ch3rma_window *window, int rank)
 {
+    const bool threaded = CH3RMA_UNLIKELY(ch3rma_context.job.threaded);
     struct ch3rma_target *target = ch3rma_fast_target(window, rank);
-    if (CH3RMA_UNLIKELY(!ch3rma_is_only_mapped(target) || ch3rma_context.job.threaded ||
-                        target->lock == CH3RMA_UNLOCKED || ch3rma_in_burst(window) ||
-                        !ch3rma_spend_poll_credit(CH3RMA_FAST_POLL)))
+    if (CH3RMA_UNLIKELY(!ch3rma_is_only_mapped(target) || ch3rma_in_burst(window) ||
+                        !ch3rma_spend_poll_credit(CH3RMA_FAST_POLL) ||
+                        (threaded && !ch3rma_bias_enter(&window->locker))))
         return false;
-    ch3rma_leave_lock_epoch(window, target);
-    return true;
+    const bool is_locked = CH3RMA_LIKELY(target->lock != CH3RMA_UNLOCKED);
+    if (threaded && is_locked && target->exclusive)
+        (void)ch3rma_count_exclusive_lock(-1);
+    if (is_locked)
+        ch3rma_leave_lock_epoch(window, target);
+    if (threaded)
+        ch3rma_bias_leave(&window->locker);
+    return is_locked;
 }
 
 /* Before a wait call goes to the host. */

@@ -1,10 +1,12 @@
-/* Turns an operation into commands for the target's agent: one for each run of its layout. */
+/* Turns an operation into commands for the target's agent: one for each run of its layout, or
+ * lists of the blocks of an irregular one. */
 #include "ch3/rma/op_transport.h"
 
 #include "ch3/rma/request.h"
 
 enum {
     COMMAND_BYTES = sizeof(struct ch3rma_command) + sizeof(struct ch3rma_stride),
+    LIST_BYTES = sizeof(struct ch3rma_command) + sizeof(uint64_t), /* before its blocks */
     LONGEST_UNSPLIT = 512, /* fits any AM, even with two operands */
     LEAST_PAYLOAD = 128,   /* less is not worth a command, and must hold any element */
     LONGEST_CHECK = 1 << 30,
@@ -127,12 +129,79 @@ static char *append_run(struct ch3rma_channel *channel, struct ch3rma_command co
     return ch3rma_am_append(channel, command, run->count > 1 ? &blocks : NULL);
 }
 
+static bool goes_in_lists(const struct ch3rma_operation *op)
+{
+    const struct ch3rma_layout *layout = op->target.layout;
+    return layout != NULL && layout->shortest != 0 && layout->longest <= LEAST_PAYLOAD &&
+           ch3rma_span_bytes(ch3rma_op_span(op)) <= UINT32_MAX;
+}
+
+/* How many blocks the open AM is sure to have room for, in a command of that kind. */
+static uint32_t room_for_list(const struct ch3rma_channel *channel,
+                              const struct ch3rma_command *command, uint64_t longest)
+{
+    const struct ch3rma_am *am = &channel->open->am;
+    const uint64_t each =
+        sizeof(struct ch3rma_listed_block) + ch3rma_padded(ch3rma_operand_bytes(command, longest));
+    const uint64_t listed = (channel->limit - am->command_bytes - LIST_BYTES) / each;
+    if (ch3rma_fetched_bytes(command, longest) == 0)
+        return (uint32_t)listed;
+    return (uint32_t)ch3rma_min(listed,
+                                (channel->limit - am->reply_bytes) / ch3rma_padded(longest));
+}
+
+static ch3rma_status send_lists(struct ch3rma_window *window, const struct ch3rma_operation *op,
+                                struct ch3rma_command command)
+{
+    struct ch3rma_channel *channel = channel_of(window, op->rank);
+    const bool has_operands = ch3rma_operand_bytes(&command, 1) != 0;
+    struct ch3rma_cursor target;
+    struct ch3rma_cursor source;
+    ch3rma_op_cursor(op, &op->target, &target);
+    if (has_operands)
+        ch3rma_op_cursor(op, &op->source, &source);
+    command.flags |= CH3RMA_COMMAND_LISTED;
+    command.address = ch3rma_op_span(op).start;
+    for (uint64_t left = op->bytes; left > 0; left -= command.length) {
+        const ch3rma_status status =
+            make_room(window, op->rank, COMMAND_BYTES + LEAST_PAYLOAD, LEAST_PAYLOAD);
+        if (status != CH3RMA_OK)
+            return status;
+        struct ch3rma_am *am = &channel->open->am;
+        struct ch3rma_listed_block *list = (void *)(am->commands + am->command_bytes + LIST_BYTES);
+        uint64_t bytes = left;
+        const uint64_t listed = ch3rma_cursor_list(
+            &target, command.address, list,
+            room_for_list(channel, &command, op->target.layout->longest), &bytes);
+        command.length = (uint32_t)bytes;
+        memcpy(ch3rma_am_append(channel, command, NULL), &listed, sizeof listed);
+        am->command_bytes += (uint32_t)(sizeof listed + listed * sizeof *list);
+        if (has_operands)
+            ch3rma_cursor_pack(&source, (char *)(list + listed), bytes, ch3rma_copy_blocks);
+        command.flags &= (uint8_t)~CH3RMA_COMMAND_FIRST_CHECK;
+    }
+    return CH3RMA_OK;
+}
+
+/* Whether only the target knows if all of the operation's memory is exposed. */
+static bool needs_checks(const struct ch3rma_window *window, const struct ch3rma_operation *op)
+{
+    if (!window->exposure.dynamic)
+        return op->past_end;
+    const struct ch3rma_control *control = ch3rma_target_of(window, op->rank)->control;
+    const struct ch3rma_span span = ch3rma_op_span(op);
+    return control == NULL ||
+           !ch3rma_region_list_covers(&control->regions, span.start, ch3rma_span_bytes(span));
+}
+
 static ch3rma_status send_checks(struct ch3rma_window *window, const struct ch3rma_operation *op)
 {
     struct ch3rma_command command = command_for(op);
     command.kind = CH3RMA_COMMAND_CHECK;
     command.op = ch3rma_has_source(op) ? CH3RMA_OP_REPLACE : CH3RMA_OP_NO_OP;
     command.flags |= CH3RMA_COMMAND_FIRST_CHECK;
+    if (goes_in_lists(op))
+        return send_lists(window, op, command);
     struct ch3rma_cursor cursor;
     struct ch3rma_run run;
     ch3rma_op_cursor(op, &op->target, &cursor);
@@ -201,11 +270,13 @@ CH3RMA_OUT_OF_LINE ch3rma_status send_long(struct ch3rma_window *window,
     struct ch3rma_command command = command_for(op);
     ch3rma_status status =
         ch3rma_has_result(op) ? expect_result(channel_of(window, op->rank), op) : CH3RMA_OK;
-    if (status == CH3RMA_OK && (window->exposure.dynamic || op->past_end)) {
+    if (status == CH3RMA_OK && needs_checks(window, op)) {
         status = send_checks(window, op);
         command.flags |= CH3RMA_COMMAND_IF_CHECKED;
     }
-    return status != CH3RMA_OK ? status : send_runs(window, op, command);
+    if (status != CH3RMA_OK)
+        return status;
+    return goes_in_lists(op) ? send_lists(window, op, command) : send_runs(window, op, command);
 }
 
 ch3rma_status ch3rma_op_by_am(struct ch3rma_window *window, const struct ch3rma_operation *op)

@@ -8,19 +8,9 @@
 
 static const uint64_t WAKE_EVERY = 2 * CH3RMA_MILLISECOND;
 
-/* In a threaded job: the exclusive locks that this thread has taken and not released, in any
- * window. It may be wrong, at no cost but a wait. */
-static _Thread_local int exclusive_locks;
-
 static struct ch3rma_gate_member *member_of(const struct ch3rma_window *window)
 {
     return &window->exposure.control->member;
-}
-
-void ch3rma_count_exclusive_lock(int change)
-{
-    if (ch3rma_context.job.threaded && exclusive_locks + change >= 0)
-        exclusive_locks += change;
 }
 
 static bool holds_exclusive_lock(const struct ch3rma_window *window)
@@ -40,7 +30,8 @@ static bool holds_exclusive_lock(const struct ch3rma_window *window)
  * close. The lock that is being asked for is among those counted. */
 static bool is_nested(const struct ch3rma_window *window)
 {
-    return window->locks > 1 && (!ch3rma_context.job.threaded || exclusive_locks > 1) &&
+    return window->locks > 1 &&
+           (!ch3rma_context.job.threaded || ch3rma_count_exclusive_lock(0) > 1) &&
            holds_exclusive_lock(window);
 }
 

@@ -55,14 +55,22 @@ static ch3rma_status check_lockable(struct ch3rma_window *window, int rank)
     return CH3RMA_FAIL(CH3RMA_ERR_SYNC, "cannot lock target %d: %s", rank, ch3rma_explanation());
 }
 
+/* Any thread's progress may change the locks of a window that spans nodes. */
+static void claim_locks(struct ch3rma_window *window)
+{
+    if (ch3rma_context.job.threaded && !ch3rma_comm_spans_nodes(window->comm))
+        ch3rma_bias_claim(&window->locker);
+}
+
 ch3rma_status ch3rma_lock_locked(struct ch3rma_window *window, int rank, bool exclusive,
                                  unsigned assertions)
 {
+    claim_locks(window);
     ch3rma_status status = check_lockable(window, rank);
     if (status != CH3RMA_OK)
         return status;
     struct ch3rma_target *target = ch3rma_target_of(window, rank);
-    ch3rma_count_exclusive_lock(exclusive);
+    (void)ch3rma_count_exclusive_lock(exclusive);
     if (ch3rma_lock_try(window, target, exclusive, assertions))
         return status;
     ch3rma_enter_lock_epoch(window, target, CH3RMA_LOCK_PENDING, exclusive);
@@ -72,7 +80,7 @@ ch3rma_status ch3rma_lock_locked(struct ch3rma_window *window, int rank, bool ex
                                          : take_on_node(window, rank);
     if (status != CH3RMA_OK) {
         ch3rma_op_queue_fail(window, rank, status);
-        ch3rma_count_exclusive_lock(-exclusive);
+        (void)ch3rma_count_exclusive_lock(-exclusive);
         ch3rma_leave_lock_epoch(window, target);
     } else if (target->control != NULL) {
         ch3rma_op_queue_drain(window, rank); /* other threads may have begun to use the epoch */
@@ -84,6 +92,7 @@ ch3rma_status ch3rma_lock_locked(struct ch3rma_window *window, int rank, bool ex
 /* The epoch ends even if the target is lost. */
 ch3rma_status ch3rma_unlock_locked(struct ch3rma_window *window, int rank)
 {
+    claim_locks(window);
     ch3rma_status status = ch3rma_target_prepare(window, rank);
     if (status != CH3RMA_OK)
         return status;
@@ -100,7 +109,7 @@ ch3rma_status ch3rma_unlock_locked(struct ch3rma_window *window, int rank)
     else if (ch3rma_has_endpoint(target))
         status = ch3rma_flush_target(window, rank, CH3RMA_LEVEL_VISIBLE, CH3RMA_SYNC_FLUSH);
     ch3rma_gate_leave_for(window, rank);
-    ch3rma_count_exclusive_lock(-target->exclusive);
+    (void)ch3rma_count_exclusive_lock(-target->exclusive);
     ch3rma_leave_lock_epoch(window, target);
     if (failure.status != CH3RMA_OK)
         status = ch3rma_fault_status(&failure);

@@ -53,7 +53,7 @@ ch3rma_status ch3rma_pending_lock_add(struct ch3rma_window *window, int rank)
     *lock = (struct ch3rma_pending_lock){.next = ch3rma_context.pending_locks,
                                          .request = {.window = window, .rank = rank},
                                          .thread = pthread_self()};
-    ch3rma_context.pending_locks = lock;
+    CH3RMA_WRITE_ONCE(ch3rma_context.pending_locks, lock);
     CH3RMA_WRITE_ONCE(window->pending_locks, window->pending_locks + 1);
     return CH3RMA_OK;
 }
@@ -66,7 +66,7 @@ static void resolve(struct ch3rma_pending_lock *lock, enum ch3rma_lock_state sta
     struct ch3rma_pending_lock **link = &ch3rma_context.pending_locks;
     while (*link != lock)
         link = &(*link)->next;
-    *link = lock->next;
+    CH3RMA_WRITE_ONCE(*link, lock->next);
     ch3rma_target_of(window, lock->request.rank)->lock = (uint8_t)state;
     CH3RMA_WRITE_ONCE(window->pending_locks, window->pending_locks - 1);
     free(lock);

@@ -7,6 +7,7 @@
 
 #include "ch3/rma/comm.h"
 #include "report/tally.h"
+#include "util/bias.h"
 #include "util/rank_map.h"
 #include "winlist/winlist.h"
 
@@ -127,6 +128,8 @@ struct ch3rma_window {
     struct ch3rma_burst burst;
 
     struct ch3rma_comm *comm;
+    /* In a threaded job, the one thread that locks and unlocks may do so without the host lock. */
+    struct ch3rma_bias locker;
     int locks; /* targets that are not UNLOCKED */
     bool all_unchecked;
     int flushers; /* threads that are walking the list of unflushed targets */
