@@ -127,7 +127,7 @@ void settings_load(void)
     settings = (struct settings){
         .profile = profile_named(text_of("STRICT_NIC_PROFILE")),
         .seed = number_of("STRICT_NIC_SEED", 1),
-        .rank = number_of("PMI_RANK", 0),
+        .rank = number_of("PMI_RANK", number_of("OMPI_COMM_WORLD_RANK", 0)),
         .longest_delay = 1000 * number_of("STRICT_NIC_DELAY_US", 200),
         .memlock_bytes = kernel_memlock_bytes(),
         .bad_remote_key_completes = number_of("STRICT_NIC_BAD_RKEY_COMPLETES", 0) != 0,

@@ -26,6 +26,7 @@ extern struct job job;
 
 /* From now on an MPI error, or a step that does not end, gives a verdict and ends the job. */
 void job_start(double seconds);
+void job_watch_comm(MPI_Comm comm);
 void job_watch_window(MPI_Win win);
 
 /* Names what all ranks do next, and gives it a fresh time limit. */

@@ -85,20 +85,25 @@ static void deal_ranks(void)
 
 void job_start(double seconds)
 {
-    MPI_Errhandler handler;
     job.seconds = seconds;
     step_seconds = (unsigned)seconds + GRACE_SECONDS;
     (void)gethostname(job.host, sizeof job.host - 1);
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &job.size);
-    MPI_Comm_create_errhandler(on_comm_error, &handler);
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
-    MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
-    MPI_Errhandler_free(&handler);
+    job_watch_comm(MPI_COMM_WORLD);
+    job_watch_comm(MPI_COMM_SELF);
     (void)signal(SIGALRM, on_alarm);
     job_step("the host's own collectives");
     deal_ranks();
+}
+
+void job_watch_comm(MPI_Comm comm)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(on_comm_error, &handler);
+    MPI_Comm_set_errhandler(comm, handler);
+    MPI_Errhandler_free(&handler);
 }
 
 void job_watch_window(MPI_Win win)

@@ -124,29 +124,45 @@ static double measure(struct bench *bench, const struct row *row)
     }
 }
 
+/* Leaves zeros if the host cannot make a window of its own between these ranks. */
 static void measure_all(struct bench *bench, enum server server, double seconds[])
 {
     void *memory = NULL;
     MPI_Info info;
     MPI_Info_create(&info);
-    if (server == HOST)
+    if (server == HOST) {
         MPI_Info_set(info, "ch3rma_enable", "false");
-    MPI_Win_allocate(BULK_BYTES, 1, info, bench->pair, &memory, &bench->win);
+        MPI_Comm_set_errhandler(bench->pair, MPI_ERRORS_RETURN);
+    }
+    const int error = MPI_Win_allocate(BULK_BYTES, 1, info, bench->pair, &memory, &bench->win);
     MPI_Info_free(&info);
+    if (error != MPI_SUCCESS)
+        return;
+    job_watch_comm(bench->pair);
     job_watch_window(bench->win);
     for (int i = 0; i < LENGTH(rows); i++)
         seconds[i] = measure(bench, &rows[i]);
     MPI_Win_free(&bench->win);
 }
 
-static void print_row(const struct row *row, double engine, double host)
+static void print_figure(const struct row *row, double seconds)
 {
     if (row->bytes == BULK_BYTES)
-        printf("  %-30s%10.0f MB/s%10.0f MB/s", row->name, BULK_BYTES / engine / 1e6,
-               BULK_BYTES / host / 1e6);
+        printf("%10.0f MB/s", BULK_BYTES / seconds / 1e6);
     else
-        printf("  %-30s%10.2f us  %10.2f us  ", row->name, engine * 1e6, host * 1e6);
-    printf("%9.2f\n", host / engine);
+        printf("%10.2f us  ", seconds * 1e6);
+}
+
+static void print_row(const struct row *row, double engine, double host)
+{
+    printf("  %-30s", row->name);
+    print_figure(row, engine);
+    if (host > 0) {
+        print_figure(row, host);
+        printf("%9.2f\n", host / engine);
+    } else {
+        puts(" no window");
+    }
 }
 
 void compare_speeds(void)
