@@ -4,6 +4,7 @@
 #include "dreg/dreg.h"
 #include "gen2/port.h"
 #include "share/share.h"
+#include "shm/cma.h"
 #include "util/clock.h"
 #include "util/format.h"
 #include "util/json.h"
@@ -104,6 +105,7 @@ static int try_cma(void)
     static char byte;
     const struct iovec place = {&byte, 1};
     (void)signal(SIGCHLD, SIG_DFL); /* an inherited SIG_IGN would lose the child's status */
+    ch3rma_cma_admit_neighbours();
     const pid_t child = fork();
     if (child == 0)
         _exit(process_vm_readv(getppid(), &place, 1, &place, 1, 0) == 1 ? 0 : errno);
@@ -144,7 +146,7 @@ static void examine(struct findings *findings)
     if (!findings->cma && ch3rma_settings.cma) {
         ch3rma_explain("cross-memory attach is refused: %s", strerror(cma_error));
         add_problem(findings, ch3rma_explanation(),
-                    "Set kernel.yama.ptrace_scope to 0, or give the container CAP_SYS_PTRACE. "
+                    "Set kernel.yama.ptrace_scope to 0 or 1, or give the container CAP_SYS_PTRACE. "
                     "Until then, a thread at the target serves its private memory.");
     }
     examine_sharing(findings);

@@ -28,7 +28,7 @@ void ch3rma_gate_tree_close(struct ch3rma_exposure *exposure);
 void ch3rma_gate_tree_wake(const struct ch3rma_exposure *exposure,
                            const struct ch3rma_gate_peer *first_rank);
 
-void ch3rma_gate_tree_receive(const void *datagram);
+void ch3rma_gate_tree_receive(const void *bytes);
 
 /* Ranks leave without telling the agent, so this returns the nanoseconds after which it should be
  * called again, or 0 if every gate is at rest. */

@@ -10,14 +10,14 @@
 #include <stdint.h>
 
 /* Under the host lock. A server's id is negative, which tells it from a process id. */
-ch3rma_status ch3rma_file_server_start(int32_t *server);
+ch3rma_status ch3rma_file_server_start(int32_t *id);
 void ch3rma_file_server_stop(void);
 
 /* Returns a copy of that descriptor of the server's process, or -1 and sets errno: to ETIMEDOUT if
  * a second has brought no answer, and to ECONNREFUSED if there is no such server. */
-int ch3rma_file_server_fetch(int32_t server, int32_t descriptor);
+int ch3rma_file_server_fetch(int32_t id, int32_t descriptor);
 
 /* False once its process has exited. */
-bool ch3rma_file_server_lives(int32_t server);
+bool ch3rma_file_server_lives(int32_t id);
 
 #endif

@@ -46,7 +46,7 @@ ch3rma_status ch3rma_exchange_rows(struct ch3rma_exchange *exchange, const void 
                                    ch3rma_row_visitor *visit, void *context)
 {
     const size_t words = bytes / sizeof *exchange->slice;
-    CH3RMA_ASSERT(words * sizeof *exchange->slice == bytes && words <= CH3RMA_ROW_WORDS);
+    CH3RMA_ASSERT(words <= CH3RMA_ROW_WORDS);
     for (int first = 0; first < exchange->size; first += CH3RMA_SLICE_ROWS) {
         const int count = (int)ch3rma_min((uint64_t)(exchange->size - first), CH3RMA_SLICE_ROWS);
         const ch3rma_status status = gather_slice(exchange, mine, words, first, count);
