@@ -168,8 +168,8 @@ static void play(int seed, int threads)
     arena = map_anonymous(NULL, pages(PAGES), 0);
     note_replaced((struct run){0, PAGES}, true);
     for (int i = 0; i < threads; i++) {
-        actors[i] =
-            (struct actor){.random = {(uint64_t)(seed * THREADS + i)}, .alone = threads == 1};
+        actors[i] = (struct actor){.random = {(uint64_t)(seed * THREADS + i)},
+                                   .alone = threads == 1 && ch3rma_uffd_write_protects()};
         MUST(pthread_create(&actors[i].thread, NULL, act, &actors[i]) == 0);
     }
     for (int i = 0; i < threads; i++)
@@ -203,7 +203,7 @@ END_TEST
 
 int main(void)
 {
-    skip_without_watcher();
+    skip_without_userfaultfd();
     TCase *cases = tcase_create("model");
     tcase_add_loop_test(cases, one_thread_hits_whenever_the_model_does, 0, SEEDS);
     tcase_add_loop_test(cases, several_threads_never_get_stale_pages, 0, SEEDS);

@@ -14,7 +14,7 @@ static int make_present(uint32_t key)
 {
     const struct record *record = &device.records[key];
     for (size_t at = 0; at < record->bytes; at += pages(1))
-        (void)*(volatile char *)&record->start[at];
+        *(volatile char *)&record->start[at] += 0;
     return 0;
 }
 
@@ -24,6 +24,7 @@ static void open_on(enum kernel which)
     open_dreg(LIMIT_PAGES);
     device.veto = make_present;
     ck_assert(ch3rma_dreg_counts().watching);
+    ck_assert(!lacks_write_protection() || !ch3rma_uffd_write_protects());
 }
 
 static uint32_t use_until_cached(const char *start, size_t bytes)
@@ -51,7 +52,7 @@ START_TEST(replaced_pages_are_never_served_from_the_cache)
     memset(buffer.start, 1, BUFFER_BYTES);
     const uint32_t old_key = use(buffer.start, BUFFER_BYTES, CH3RMA_ACCESS_LOCAL);
     const bool cached = use(buffer.start, BUFFER_BYTES, CH3RMA_ACCESS_LOCAL) == old_key;
-    if (lacks_write_protection() &&
+    if (!ch3rma_uffd_write_protects() &&
         (way->replace == move_away || way->replace == move_the_pages_alone))
         discard(&buffer);
     way->replace(&buffer);
@@ -136,7 +137,7 @@ END_TEST
 
 int main(void)
 {
-    skip_without_watcher();
+    skip_without_userfaultfd();
     TCase *cases = tcase_create("old kernels");
     tcase_add_checked_fixture(cases, NULL, close_dreg);
     tcase_add_loop_test(cases, replaced_pages_are_never_served_from_the_cache, 0,

@@ -6,6 +6,7 @@
 #include "config/settings.h"
 #include "dreg/dreg.h"
 #include "dreg/span.h"
+#include "dreg/uffd.h"
 
 #include <check.h>
 #include <errno.h>
@@ -139,11 +140,21 @@ static inline uint32_t use(const char *start, size_t bytes, enum ch3rma_access a
     return key;
 }
 
-static inline void skip_without_watcher(void)
+static inline void skip_without_userfaultfd(void)
 {
     if (ch3rma_dreg_probe_watcher() == CH3RMA_OK)
         return;
     puts(ch3rma_explanation());
+    exit(SKIPPED);
+}
+
+/* For the tests of merging and of single invalidations. */
+static inline void skip_without_watcher(void)
+{
+    skip_without_userfaultfd();
+    if (ch3rma_uffd_write_protects())
+        return;
+    puts("userfaultfd has no write-protect mode here");
     exit(SKIPPED);
 }
 
