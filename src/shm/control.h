@@ -21,6 +21,7 @@ struct ch3rma_control {
     _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_acc_lock acc_lock;
     _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_region_list regions;
     _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_sharing_account sharing;
+    _Atomic uint32_t outcome; /* of the owner's last step in creating the window, plus 1 */
     _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_gate_member member;
     _Alignas(CH3RMA_CACHE_LINE) struct ch3rma_gate gate; /* of the node's first rank only */
     /* Each has one writer and only grows. Only these are registered for RDMA. */

@@ -14,6 +14,11 @@ struct ch3rma_bias {
     atomic_bool entered;
 };
 
+CH3RMA_INLINE bool ch3rma_bias_is_own(const struct ch3rma_bias *bias)
+{
+    return atomic_load_explicit(&bias->thread, memory_order_acquire) == ch3rma_thread_pointer();
+}
+
 CH3RMA_INLINE void ch3rma_bias_leave(struct ch3rma_bias *bias)
 {
     atomic_store_explicit(&bias->entered, false, memory_order_release);
@@ -23,12 +28,11 @@ CH3RMA_INLINE void ch3rma_bias_leave(struct ch3rma_bias *bias)
  * second load. */
 CH3RMA_INLINE bool ch3rma_bias_enter(struct ch3rma_bias *bias)
 {
-    const uintptr_t thread = ch3rma_thread_pointer();
-    if (CH3RMA_UNLIKELY(atomic_load_explicit(&bias->thread, memory_order_relaxed) != thread))
+    if (CH3RMA_UNLIKELY(!ch3rma_bias_is_own(bias)))
         return false;
     atomic_store_explicit(&bias->entered, true, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
-    if (CH3RMA_LIKELY(atomic_load_explicit(&bias->thread, memory_order_acquire) == thread))
+    if (CH3RMA_LIKELY(ch3rma_bias_is_own(bias)))
         return true;
     ch3rma_bias_leave(bias);
     return false;

@@ -19,7 +19,6 @@ struct ch3rma_pending_lock;
 struct ch3rma_credits {
     _Alignas(CH3RMA_CACHE_LINE) int polls; /* see progress.h */
     int accumulates;                       /* see op_batch.h */
-    int exclusive_locks;                   /* that it holds; see sync_lock.h */
 };
 
 struct ch3rma_context {

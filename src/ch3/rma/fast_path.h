@@ -79,11 +79,8 @@ CH3RMA_INLINE bool ch3rma_lock_inline(struct ch3rma_window *window, int rank, bo
     const bool locked =
         CH3RMA_LIKELY(target->control != NULL && ch3rma_is_lockable(window, target) &&
                       ch3rma_lock_try(window, target, exclusive, assertions));
-    if (threaded) {
+    if (threaded)
         ch3rma_bias_leave(&window->locker);
-        if (locked && exclusive)
-            (void)ch3rma_count_exclusive_lock(1);
-    }
     return locked;
 }
 
@@ -96,8 +93,6 @@ CH3RMA_INLINE bool ch3rma_unlock_inline(struct ch3rma_window *window, int rank)
                         (threaded && !ch3rma_bias_enter(&window->locker))))
         return false;
     const bool is_locked = CH3RMA_LIKELY(target->lock != CH3RMA_UNLOCKED);
-    if (threaded && is_locked && target->exclusive)
-        (void)ch3rma_count_exclusive_lock(-1);
     if (is_locked)
         ch3rma_leave_lock_epoch(window, target);
     if (threaded)

@@ -169,10 +169,13 @@ static ch3rma_status send_lists(struct ch3rma_window *window, const struct ch3rm
             return status;
         struct ch3rma_am *am = &channel->open->am;
         struct ch3rma_listed_block *list = (void *)(am->commands + am->command_bytes + LIST_BYTES);
+        const uint32_t room = room_for_list(channel, &command, op->target.layout->longest);
+        /* In a ring the target has read these lines last, and small stores would wait for each. */
+        for (uint64_t k = 0; k < ch3rma_min(room, left / op->target.layout->shortest);
+             k += CH3RMA_CACHE_LINE / sizeof *list)
+            ch3rma_prefetch_for_write(&list[k]);
         uint64_t bytes = left;
-        const uint64_t listed = ch3rma_cursor_list(
-            &target, command.address, list,
-            room_for_list(channel, &command, op->target.layout->longest), &bytes);
+        const uint64_t listed = ch3rma_cursor_list(&target, command.address, list, room, &bytes);
         command.length = (uint32_t)bytes;
         memcpy(ch3rma_am_append(channel, command, NULL), &listed, sizeof listed);
         am->command_bytes += (uint32_t)(sizeof listed + listed * sizeof *list);

@@ -8,9 +8,24 @@
 
 static const uint64_t WAKE_EVERY = 2 * CH3RMA_MILLISECOND;
 
+/* The exclusive locks that this thread has taken and not released, in any window that other threads
+ * lock too. It may be wrong, at no cost but a wait. */
+static _Thread_local int exclusive_locks;
+
 static struct ch3rma_gate_member *member_of(const struct ch3rma_window *window)
 {
     return &window->exposure.control->member;
+}
+
+static bool has_other_lockers(const struct ch3rma_window *window)
+{
+    return ch3rma_context.job.threaded && !ch3rma_bias_is_own(&window->locker);
+}
+
+void ch3rma_count_exclusive_lock(const struct ch3rma_window *window, int change)
+{
+    if (has_other_lockers(window) && exclusive_locks + change >= 0)
+        exclusive_locks += change;
 }
 
 static bool holds_exclusive_lock(const struct ch3rma_window *window)
@@ -30,8 +45,7 @@ static bool holds_exclusive_lock(const struct ch3rma_window *window)
  * close. The lock that is being asked for is among those counted. */
 static bool is_nested(const struct ch3rma_window *window)
 {
-    return window->locks > 1 &&
-           (!ch3rma_context.job.threaded || ch3rma_count_exclusive_lock(0) > 1) &&
+    return window->locks > 1 && (!has_other_lockers(window) || exclusive_locks > 1) &&
            holds_exclusive_lock(window);
 }
 

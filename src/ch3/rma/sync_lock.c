@@ -70,7 +70,7 @@ ch3rma_status ch3rma_lock_locked(struct ch3rma_window *window, int rank, bool ex
     if (status != CH3RMA_OK)
         return status;
     struct ch3rma_target *target = ch3rma_target_of(window, rank);
-    (void)ch3rma_count_exclusive_lock(exclusive);
+    ch3rma_count_exclusive_lock(window, exclusive);
     if (ch3rma_lock_try(window, target, exclusive, assertions))
         return status;
     ch3rma_enter_lock_epoch(window, target, CH3RMA_LOCK_PENDING, exclusive);
@@ -80,7 +80,7 @@ ch3rma_status ch3rma_lock_locked(struct ch3rma_window *window, int rank, bool ex
                                          : take_on_node(window, rank);
     if (status != CH3RMA_OK) {
         ch3rma_op_queue_fail(window, rank, status);
-        (void)ch3rma_count_exclusive_lock(-exclusive);
+        ch3rma_count_exclusive_lock(window, -exclusive);
         ch3rma_leave_lock_epoch(window, target);
     } else if (target->control != NULL) {
         ch3rma_op_queue_drain(window, rank); /* other threads may have begun to use the epoch */
@@ -109,7 +109,7 @@ ch3rma_status ch3rma_unlock_locked(struct ch3rma_window *window, int rank)
     else if (ch3rma_has_endpoint(target))
         status = ch3rma_flush_target(window, rank, CH3RMA_LEVEL_VISIBLE, CH3RMA_SYNC_FLUSH);
     ch3rma_gate_leave_for(window, rank);
-    (void)ch3rma_count_exclusive_lock(-target->exclusive);
+    ch3rma_count_exclusive_lock(window, -target->exclusive);
     ch3rma_leave_lock_epoch(window, target);
     if (failure.status != CH3RMA_OK)
         status = ch3rma_fault_status(&failure);

@@ -24,18 +24,6 @@ static inline void ch3rma_count_contention(const struct ch3rma_window *window)
 
 /* ---- The steps that ch3/rma/fast_path.h inlines ---- */
 
-/* In a threaded job, gives the exclusive locks that this thread has taken and not released, in any
- * window. That may be wrong, at no cost but a wait. */
-CH3RMA_INLINE int ch3rma_count_exclusive_lock(int change)
-{
-    if (!ch3rma_context.job.threaded)
-        return 0;
-    int *locks = &ch3rma_own_credits()->exclusive_locks;
-    const int changed = __atomic_load_n(locks, __ATOMIC_RELAXED) + change;
-    ch3rma_grant(locks, changed < 0 ? 0 : changed);
-    return changed;
-}
-
 CH3RMA_INLINE bool ch3rma_is_lockable(const struct ch3rma_window *window,
                                       const struct ch3rma_target *target)
 {
@@ -111,6 +99,9 @@ static inline bool ch3rma_gate_has_holder(const struct ch3rma_window *window)
 
 /* If this rank is inside for a target on another node. */
 void ch3rma_gate_leave_for(const struct ch3rma_window *window, int rank);
+
+/* At MPI_Win_lock and MPI_Win_unlock, unless the fast path serves them. */
+void ch3rma_count_exclusive_lock(const struct ch3rma_window *window, int change);
 
 /* For the leader of a node, if the window has others. */
 ch3rma_status ch3rma_gate_join_tree(struct ch3rma_window *window);

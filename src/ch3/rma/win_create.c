@@ -256,6 +256,25 @@ static ch3rma_status join_peers(struct ch3rma_creation *creation)
                                                                         : mine;
 }
 
+/* On one node, ranks that have mapped each other's control blocks can see there that all have done
+ * so, and spare the host's collective. If any has failed, this is false on every rank. */
+static bool all_joined(const struct ch3rma_creation *creation, ch3rma_status mine)
+{
+    const struct ch3rma_exposure *exposure = &creation->window->exposure;
+    struct ch3rma_wait wait = {.scope = CH3RMA_WAIT_IN_SYNC};
+    if (ch3rma_comm_spans_nodes(creation->comm) || creation->all.needs_leader)
+        return false;
+    atomic_store(&exposure->control->outcome, (uint32_t)mine + 1);
+    bool joined = mine == CH3RMA_OK;
+    for (uint32_t k = 0; joined && k < exposure->node.count; k++) {
+        uint32_t outcome = 0;
+        while ((outcome = atomic_load(&exposure->node.controls[k]->outcome)) == 0)
+            ch3rma_wait_round(&wait);
+        joined = outcome == CH3RMA_OK + 1;
+    }
+    return joined;
+}
+
 /* All ranks come to the same choice. The fast path would update elements by the CPU. */
 static void choose_atomics(const struct ch3rma_creation *creation)
 {
@@ -306,13 +325,15 @@ static ch3rma_status try_to_create(struct ch3rma_creation *creation, bool *stale
         own = comm->declined ? CH3RMA_ROW_DECLINED_BEFORE : CH3RMA_ROW_PREPARED;
     ch3rma_status status = own == CH3RMA_ROW_PREPARED ? prepare_own_part(creation) : CH3RMA_OK;
     const enum ch3rma_row_state worst = ch3rma_creation_exchange(creation, own, &status);
-    if (own == CH3RMA_ROW_PREPARED && worst == CH3RMA_ROW_PREPARED)
+    const bool prepared = own == CH3RMA_ROW_PREPARED && worst == CH3RMA_ROW_PREPARED;
+    if (prepared)
         status = join_peers(creation);
     if (creation->rows != few_rows)
         free(creation->rows);
     creation->rows = NULL;
-    status = worst <= CH3RMA_ROW_FAILED ? ch3rma_agree(params->comm, params->rank, status)
-                                        : CH3RMA_DECLINED;
+    if (!prepared || !all_joined(creation, status))
+        status = worst <= CH3RMA_ROW_FAILED ? ch3rma_agree(params->comm, params->rank, status)
+                                            : CH3RMA_DECLINED;
     *stale = worst == CH3RMA_ROW_WITHOUT_CONTEXT;
     if (status == CH3RMA_OK) {
         commit(creation);
