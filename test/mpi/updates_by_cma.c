@@ -28,13 +28,14 @@ static void update_stopped_target(enum flavor flavor)
         }
         CHECK(found[0] == terms[0] && found[1] == swapped, "swaps found %ld and %ld", found[0],
               found[1]);
-        CHECK(add_to_word(&window, TARGET, 1, 1) == terms[1], "a wrong word was fetched");
+        for (long k = 0; k < TURN; k++) /* most of these skip the wait for a reply */
+            CHECK(add_to_word(&window, TARGET, 1, 1) == terms[1] + k, "a wrong word was fetched");
         end_patience();
         resume(target);
     }
     settle(window.win);
     const long *own = window.memory;
-    CHECK(me != TARGET || (own[0] == swapped && own[1] == terms[1] + 1), "%ld and %ld are left",
+    CHECK(me != TARGET || (own[0] == swapped && own[1] == terms[1] + TURN), "%ld and %ld are left",
           own[0], own[1]);
     MPI_Win_unlock_all(window.win);
     window_close(&window);
