@@ -24,6 +24,7 @@ TABLES: dict[str, tuple[Callable[[timed.Plan], list[Verdict]], int]] = {
     "alloc-mem": (timed.alloc_mem, 5),
     "forms": (timed.forms, 21),
     "thread-cost": (timed.thread_cost, 5),
+    "hints": (timed.hints, 41),
     "owner": (timed.owner, 11),
     "loops": (timed.loops, 21),
     "no-cma": (timed.no_cma, 7),

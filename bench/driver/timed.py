@@ -184,6 +184,14 @@ def thread_cost(plan: Plan) -> list[Verdict]:
             *at_most("A thread's time beside a second one", scaling, 1.15)]
 
 
+def hints(plan: Plan) -> list[Verdict]:
+    """the standard's window hints, each against a window without it"""
+    columns = [replace(plan.ours("hints"), title=name, group=f"{name}/") for name in ("plain", "hinted")]
+    costs = _print_costs("Hints, on one node", plan.time(columns))
+    return at_most("Cost with a hint that acts",
+                   {name: cost for name, cost in costs.items() if name in ("same_size", "alloc_shared_noncontig")}, 1)
+
+
 def owner(plan: Plan) -> list[Verdict]:
     """a rank's own loops over its window, with its pages shared and not"""
     columns = [replace(plan.ours("owner"), title=title, settings=(f"CH3RMA_SHARE_PAGES={setting}",))

@@ -33,7 +33,9 @@ enum ch3rma_flavor {
 
 /* The hints that change what the engine does. */
 struct ch3rma_hints {
-    bool noncontiguous;              /* alloc_shared_noncontig */
+    bool noncontiguous; /* alloc_shared_noncontig */
+    bool same_size;
+    bool unordered;                  /* accumulate_ordering is none */
     uint64_t alignment;              /* mpi_minimum_memory_alignment: a power of two, or 0 */
     uint64_t accumulate_granularity; /* bytes, or 0 */
     struct ch3rma_promise promise;   /* counts only at creation */

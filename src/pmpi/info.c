@@ -59,6 +59,8 @@ static void read_hints(struct ch3rma_host_window *window, struct ch3rma_host_inf
     if (ch3rma_host_info_get(info, "accumulate_ops", value))
         window->same_op = strcmp(value, "same_op") == 0;
     window->hints.noncontiguous = window->switches >> NONCONTIGUOUS & 1;
+    window->hints.same_size = window->switches >> SAME_SIZE & 1;
+    window->hints.unordered = window->orderings == 0;
     ch3rma_hint_granularity(info, &window->hints);
 }
 

@@ -13,6 +13,14 @@ static void visit(const struct window *window, enum hold hold, int target)
     release(hold, target, window->win);
 }
 
+/* It races with the agent on purpose. */
+__attribute__((no_sanitize("thread"), noinline)) static void
+await_outside_mpi(const volatile long *word, long value)
+{
+    while (*word != value)
+        usleep(1000);
+}
+
 static void play(const struct window *window, enum hold held, enum hold wanted)
 {
     if (me == HOLDER) {
@@ -34,8 +42,7 @@ static void play(const struct window *window, enum hold held, enum hold wanted)
             visit(window, held, LATECOMER);
         tell(HOLDER);
     } else {
-        while (*(volatile long *)window->memory != (held == ALL ? 1 : 2))
-            usleep(1000);
+        await_outside_mpi(window->memory, held == ALL ? 1 : 2);
     }
     MPI_Barrier(WORLD);
 }

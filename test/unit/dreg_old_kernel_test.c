@@ -9,8 +9,8 @@
 
 enum { LIMIT_PAGES = 1 << 16 };
 
-/* As a device does. */
-static int make_present(uint32_t key)
+/* As a device does, to whole pages, which may begin before a block of malloc's. */
+__attribute__((no_sanitize("address"))) static int make_present(uint32_t key)
 {
     const struct record *record = &device.records[key];
     for (size_t at = 0; at < record->bytes; at += pages(1))

@@ -29,6 +29,8 @@ static ch3rma_status read_hints(struct ch3rma_host_window *window, host_info *in
     }
     struct ch3rma_hints *hints = &window->hints;
     hints->noncontiguous = win->info_args.alloc_shared_noncontig;
+    hints->same_size = win->info_args.same_size;
+    hints->unordered = win->info_args.accumulate_ordering == 0;
     ch3rma_hint_granularity((struct ch3rma_host_info *)info, hints);
     return CH3RMA_OK;
 }

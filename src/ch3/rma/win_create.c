@@ -150,6 +150,8 @@ static ch3rma_status prepare_own_part(struct ch3rma_creation *creation)
         status = list_window(creation);
     if (status == CH3RMA_OK && is_allocated(params->flavor))
         status = ch3rma_memory_allocate_own(creation);
+    if (status == CH3RMA_OK)
+        ch3rma_memory_plan_ahead(creation);
     if (status == CH3RMA_OK && comm->neighbour_count > 1 &&
         is_private(params->flavor, &creation->mine))
         status = ch3rma_or_decline(
@@ -239,7 +241,7 @@ static bool all_prepared(struct ch3rma_creation *creation, ch3rma_status *mine)
  * leaves it to that one to say why. */
 static ch3rma_status join_peers(struct ch3rma_creation *creation)
 {
-    const bool by_leader = creation->all.needs_leader;
+    const bool by_leader = creation->all.needs_leader && creation->all.unplanned;
     const bool pins_later = creation->all.pins_later;
     ch3rma_status mine = by_leader ? ch3rma_memory_allocate_for_node(creation) : CH3RMA_OK;
     if (by_leader && !all_prepared(creation, &mine))

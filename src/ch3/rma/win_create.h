@@ -30,6 +30,7 @@ struct ch3rma_window_row {
     uint8_t state;
     bool allocates;
     bool refuses_nic_atomics;
+    bool planned; /* if all ranks ask for what this one does, it has nothing left to allocate */
 };
 
 _Static_assert(sizeof(struct ch3rma_window_row) <= CH3RMA_ROW_WORDS * sizeof(uint64_t), "it fits");
@@ -38,8 +39,9 @@ _Static_assert(sizeof(struct ch3rma_window_row) <= CH3RMA_ROW_WORDS * sizeof(uin
 struct ch3rma_summary {
     enum ch3rma_row_state worst;
     bool needs_leader, pins_later, refuses_nic_atomics; /* some rank does */
-    int first_unpinned;                                 /* or negative */
-    int neighbours;                                     /* whose rows have come */
+    bool unplanned;     /* some rank has not planned, or they ask for different things */
+    int first_unpinned; /* or negative */
+    int neighbours;     /* whose rows have come */
 };
 
 struct ch3rma_creation {
@@ -93,6 +95,9 @@ static inline bool ch3rma_waits_for_leader(const struct ch3rma_window_row *row)
     return row->allocates && row->size != 0 && row->address == 0;
 }
 
+/* Before the first exchange. Under the hint same_size a leader need not wait for it, which spares
+ * the second. If the hint is wrong, that block goes unused. */
+void ch3rma_memory_plan_ahead(struct ch3rma_creation *creation);
 ch3rma_status ch3rma_memory_allocate_for_node(struct ch3rma_creation *creation);
 
 /* Sets the address of every target on this node, this rank's included. */

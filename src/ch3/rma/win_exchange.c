@@ -44,6 +44,9 @@ static void note_row(void *context, int rank, const void *bytes)
     all->worst = ch3rma_max(all->worst, row.state);
     all->needs_leader |= ch3rma_waits_for_leader(&row);
     all->refuses_nic_atomics |= row.refuses_nic_atomics;
+    all->unplanned |= !row.planned || row.size != creation->mine.size ||
+                      row.alignment_bits != creation->mine.alignment_bits ||
+                      row.noncontiguous != creation->mine.noncontiguous;
     all->pins_later |= row.absent_bytes != 0;
     if (!row.pinned && all->first_unpinned < 0)
         all->first_unpinned = rank;

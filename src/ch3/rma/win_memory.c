@@ -99,6 +99,17 @@ ch3rma_status ch3rma_memory_allocate_for_node(struct ch3rma_creation *creation)
     return status;
 }
 
+void ch3rma_memory_plan_ahead(struct ch3rma_creation *creation)
+{
+    struct ch3rma_window_row *mine = &creation->mine;
+    mine->planned = !ch3rma_comm_leads_node(creation->comm) || !ch3rma_waits_for_leader(mine);
+    if (mine->planned || !creation->params->hints.same_size)
+        return;
+    for (int k = 0; k < creation->comm->neighbour_count; k++)
+        creation->rows[k] = *mine;
+    mine->planned = ch3rma_memory_allocate_for_node(creation) == CH3RMA_OK;
+}
+
 static ch3rma_status map_leaders_block(struct ch3rma_creation *creation)
 {
     const int leader = creation->comm->neighbours[0];
