@@ -1,6 +1,7 @@
 #include "util/memcheck.h"
 
 #if __has_include(<valgrind/memcheck.h>)
+#undef NVALGRIND /* MVAPICH2 compiles with it, and so would hide valgrind from the engine */
 #include <valgrind/memcheck.h>
 #else
 #define RUNNING_ON_VALGRIND 0
