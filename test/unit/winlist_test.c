@@ -258,6 +258,13 @@ START_TEST(partners_get_pinned_flags_while_there_are_any_and_then_others)
 }
 END_TEST
 
+/* A second would cost a node half a mebibyte a window. */
+START_TEST(a_control_block_takes_one_page_on_128_of_100000_ranks)
+{
+    ck_assert_uint_eq(ch3rma_control_bytes(100000, 128), CH3RMA_SMALLEST_PAGE);
+}
+END_TEST
+
 int main(void)
 {
     TCase *cases = tcase_create("winlist");
@@ -273,5 +280,6 @@ int main(void)
     tcase_add_test(cases, the_agent_can_serve_while_the_device_registers);
 #endif
     tcase_add_test(cases, partners_get_pinned_flags_while_there_are_any_and_then_others);
+    tcase_add_test(cases, a_control_block_takes_one_page_on_128_of_100000_ranks);
     return run_cases("winlist", cases);
 }
