@@ -23,6 +23,7 @@ compile_mpich_tests() {
     for folder in dtpools util "${MPICH_FOLDERS[@]}"; do
         [[ ! -d $folder ]] || make -k -j"$JOBS" -C "$folder" || return
     done
+    ((${#strict[@]} == 0)) || make -C rma aint aint_collattach # standard since MPI-3.1
 }
 
 # The programs link libmpi dynamically, so one build serves every MPI with the same mpi.h.
