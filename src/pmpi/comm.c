@@ -6,14 +6,27 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+/* The attribute only tells us of the communicator's end. MPICH cannot be asked for one while it is
+ * deleting that communicator's, which is when libraries make their last calls on it. */
 static int attribute_key = MPI_KEYVAL_INVALID;
+static struct ch3rma_handle_map comms; /* under the host lock */
 static atomic_bool may_join_jobs, has_serving_barriers;
 
-static int forget(MPI_Comm handle, int key, void *comm, void *state)
+static struct ch3rma_host_comm *find(MPI_Comm handle)
+{
+    ch3rma_enter();
+    struct ch3rma_host_comm *comm = ch3rma_map_find(&comms, CH3RMA_HANDLE_BITS(handle));
+    (void)ch3rma_leave(CH3RMA_OK);
+    return comm;
+}
+
+static int forget(MPI_Comm handle, int key, void *value, void *state)
 {
     (void)handle, (void)key, (void)state;
+    struct ch3rma_host_comm *comm = value;
     ch3rma_host_lock();
     ch3rma_comm_forget(comm);
+    ch3rma_map_remove(&comms, &comm->entry);
     ch3rma_host_unlock();
     free(comm);
     return MPI_SUCCESS;
@@ -62,24 +75,36 @@ static int find_strangers(struct ch3rma_host_comm *comm)
     return error ? error : ch3rma_next.Group_free(&members);
 }
 
+static struct ch3rma_host_comm *add(struct ch3rma_host_comm known)
+{
+    struct ch3rma_host_comm *comm = malloc(sizeof *comm);
+    if (comm == NULL)
+        return NULL;
+    *comm = known;
+    ch3rma_host_lock();
+    const bool added = ch3rma_map_add(&comms, &comm->entry, CH3RMA_HANDLE_BITS(comm->handle));
+    ch3rma_host_unlock();
+    if (added)
+        return comm;
+    free(comm);
+    return NULL;
+}
+
 int ch3rma_comm_look_up(MPI_Comm handle, struct ch3rma_host_comm **comm)
 {
-    int found = 0;
-    int error = PMPI_Comm_get_attr(handle, attribute_key, comm, &found);
-    if (error || found)
+    struct ch3rma_host_comm known = {.handle = handle};
+    if ((*comm = find(handle)) != NULL)
+        return MPI_SUCCESS;
+    int error = may_join_jobs ? find_strangers(&known) : MPI_SUCCESS;
+    if (error)
         return error;
-    *comm = malloc(sizeof **comm);
-    if (*comm == NULL) {
+    if ((*comm = add(known)) == NULL) {
         ch3rma_explain("no memory for a communicator's record");
         return ch3rma_raise_on_comm(handle, MPI_ERR_NO_MEM, "a window's constructor");
     }
-    **comm = (struct ch3rma_host_comm){.handle = handle};
-    if (may_join_jobs)
-        error = find_strangers(*comm);
-    if (!error)
-        error = PMPI_Comm_set_attr(handle, attribute_key, *comm);
+    error = PMPI_Comm_set_attr(handle, attribute_key, *comm);
     if (error)
-        free(*comm);
+        (void)forget(handle, attribute_key, *comm, NULL);
     return error;
 }
 
@@ -101,15 +126,11 @@ void ch3rma_comm_serve_in_barrier(struct ch3rma_host_comm *comm)
 
 CH3RMA_ENTRY int MPI_Barrier(MPI_Comm comm)
 {
-    const struct ch3rma_host_comm *known = NULL;
-    int found = 0;
-    int error = has_serving_barriers && comm != MPI_COMM_NULL
-                    ? PMPI_Comm_get_attr(comm, attribute_key, &known, &found)
-                    : MPI_SUCCESS;
-    if (error || !found || !known->serves_in_barrier)
-        return error ? error : ch3rma_next.Barrier(comm);
+    const struct ch3rma_host_comm *known = has_serving_barriers ? find(comm) : NULL;
+    if (known == NULL || !known->serves_in_barrier)
+        return ch3rma_next.Barrier(comm);
     MPI_Request request = MPI_REQUEST_NULL;
-    error = PMPI_Ibarrier(comm, &request);
+    const int error = PMPI_Ibarrier(comm, &request);
     return error ? error : MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 

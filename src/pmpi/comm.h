@@ -2,10 +2,12 @@
 #ifndef CH3RMA_PMPI_COMM_H
 #define CH3RMA_PMPI_COMM_H
 
+#include "pmpi/handle_map.h"
 #include "pmpi/process.h"
 
-/* An attribute of each communicator that has had a window. Only its collective calls use it. */
+/* For each communicator that has had a window. Only its collective calls use it. */
 struct ch3rma_host_comm {
+    struct ch3rma_map_entry entry;
     MPI_Comm handle;
     bool joins_jobs;
     bool serves_in_barrier;

@@ -118,6 +118,7 @@ int ch3rma_requests_start(void)
 
 int ch3rma_requests_stop(void)
 {
+    CH3RMA_WRITE_ONCE(ch3rma_handles.inline_request, (MPI_Request)-1); /* sessions may go on */
     int error = PMPI_Grequest_complete(endless.handle);
     if (!error)
         error = ch3rma_next.Request_free(&endless.handle);
