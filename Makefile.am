@@ -54,5 +54,7 @@ EXTRA_DIST = .ci .clang-format .clang-tidy CONTRIBUTING.md README.md \
 dist-hook:
 	find $(distdir) \( -name .deps -o -name .dirstamp -o -name __pycache__ -o -name '*.o' \) \
 		-prune -exec rm -rf {} +
+	cd $(distdir) && find test tools -type f -perm -u+x | while read -r file; do \
+		test -e "$(abs_srcdir)/$$file" || rm "$$file"; done
 
 include $(srcdir)/sources.am
