@@ -56,7 +56,7 @@ static void use_random_pages(const char *arena, int entries, int uses)
 
 static char *fill_cache(int entries)
 {
-    static const struct ch3rma_registrar registrar = {pin_nothing, unpin_nothing};
+    static const struct ch3rma_registrar registrar = {.pin = pin_nothing, .unpin = unpin_nothing};
     const size_t bytes = (size_t)entries * ch3rma_page_bytes();
     char *arena = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     ch3rma_settings.pin_limit = 2 * bytes;

@@ -11,6 +11,7 @@
 #include "layout/cursor.h"
 #include "util/bytes.h"
 #include "util/probe.h"
+#include "util/rail_keys.h"
 
 struct ch3rma_am_header {
     uint32_t window;       /* the target's number for it */
@@ -68,7 +69,8 @@ struct ch3rma_region_key {
     uint64_t size;     /* 0 if there is no key to be had */
     uint64_t detaches; /* the target's count when it replied */
     uint32_t key;
-    uint32_t ask_again; /* the region is being registered */
+    uint32_t ask_again;                /* the region is being registered */
+    struct ch3rma_rail_keys rail_keys; /* all that a window which is not dynamic gives */
 };
 
 /* A command, copied out of its AM. */

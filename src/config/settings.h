@@ -33,6 +33,7 @@ struct ch3rma_settings {
     int traffic_class;    /* -1 picks by the port */
     int mtu;              /* bytes; 0 takes the port's */
     int queue_pairs;      /* 0 derives it from the device's limit */
+    int rails;            /* the most ports that one rank uses */
     uint64_t timeout;     /* nanoseconds of silence after which a remote peer counts as lost */
     uint64_t stall_after; /* nanoseconds; 0 never reports a stall */
     enum ch3rma_report report;

@@ -269,6 +269,13 @@ struct ch3rma_pin *ch3rma_dreg_acquire(const void *start, size_t bytes, enum ch3
     return pin;
 }
 
+void ch3rma_dreg_hold(struct ch3rma_pin *pin)
+{
+    lock();
+    ch3rma_pin_hold(&cache.pins, pin);
+    unlock();
+}
+
 void ch3rma_dreg_release(struct ch3rma_pin *pin)
 {
     if (!pin)
@@ -383,6 +390,11 @@ uint32_t ch3rma_pin_local_key(const struct ch3rma_pin *pin)
 uint32_t ch3rma_pin_remote_key(const struct ch3rma_pin *pin)
 {
     return pin->registration.remote_key;
+}
+
+const struct ch3rma_registration *ch3rma_pin_registration(const struct ch3rma_pin *pin)
+{
+    return &pin->registration;
 }
 
 /* ---- Shared mappings that may be cached ---- */

@@ -3,6 +3,7 @@
 #ifndef CH3RMA_DREG_DREG_H
 #define CH3RMA_DREG_DREG_H
 
+#include "util/rail_keys.h"
 #include "util/status.h"
 
 #include <stdbool.h>
@@ -19,6 +20,8 @@ struct ch3rma_registration {
     void *handle;
     uint32_t local_key;
     uint32_t remote_key;
+    void *rail_handles[CH3RMA_FURTHER_RAILS]; /* NULL where it is not registered */
+    struct ch3rma_rail_keys rail_keys;
 };
 
 /* The device. Both calls return 0 or an errno value, and several threads may be in them at once. */
@@ -26,6 +29,8 @@ struct ch3rma_registrar {
     int (*pin)(void *start, size_t bytes, enum ch3rma_access access,
                struct ch3rma_registration *made);
     int (*unpin)(const struct ch3rma_registration *registration);
+    /* The kernel counts pages once for each rail, so the rails divide the limit among them. */
+    uint32_t further_rails;
 };
 
 struct ch3rma_dreg_counts {
@@ -71,6 +76,9 @@ void ch3rma_dreg_distrust(struct ch3rma_pin *pin);
 /* Its keys are dead on return, or else with the last transfer that has borrowed it. Takes NULL. */
 void ch3rma_dreg_unpin_window(struct ch3rma_pin *pin);
 
+/* One more use of an acquired pin, which needs its own release. */
+void ch3rma_dreg_hold(struct ch3rma_pin *pin);
+
 /* For any other pin, after the last completion that uses it. An exact one's keys are dead on
  * return. */
 void ch3rma_dreg_release(struct ch3rma_pin *pin);
@@ -82,6 +90,7 @@ void ch3rma_dreg_collect(void);
 
 uint32_t ch3rma_pin_local_key(const struct ch3rma_pin *pin);
 uint32_t ch3rma_pin_remote_key(const struct ch3rma_pin *pin);
+const struct ch3rma_registration *ch3rma_pin_registration(const struct ch3rma_pin *pin);
 
 /* A shared mapping is not cached, since its pages can be removed unseen through the file or by
  * another process. This promises that these pages are only ever removed by this process, with

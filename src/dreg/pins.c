@@ -207,7 +207,8 @@ int ch3rma_pin_register(struct ch3rma_pins *pins, struct ch3rma_pin *pin, void *
 void ch3rma_pins_open(struct ch3rma_pins *pins, const struct ch3rma_registrar *registrar)
 {
     pins->registrar = *registrar;
-    pins->counts = (struct ch3rma_dreg_counts){.limit_bytes = ch3rma_dreg_limit()};
+    pins->counts = (struct ch3rma_dreg_counts){.limit_bytes = ch3rma_dreg_limit() /
+                                                              (1 + registrar->further_rails)};
     pins->costs = (struct ch3rma_costs){0};
     TAILQ_INIT(&pins->busy);
     TAILQ_INIT(&pins->idle);

@@ -61,8 +61,8 @@ ch3rma_status ch3rma_am_pool_open(size_t count)
     /* Only a connection with a QP has AMs in flight, so one more buffer for each is enough. */
     pool.first_count = count;
     pool.most =
-        ch3rma_min(count + origin->sender.qp_limit,
-                   count + ch3rma_dreg_limit() / LIMIT_SHARE / sizeof(struct ch3rma_wire_slot));
+        ch3rma_min(count + origin->sender.qp_limit, count + ch3rma_rails_pin_limit() / LIMIT_SHARE /
+                                                                sizeof(struct ch3rma_wire_slot));
     return grow(count);
 }
 

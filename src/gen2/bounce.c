@@ -37,6 +37,16 @@ ch3rma_status ch3rma_bounce_pool_open(struct ch3rma_bounce_pool *pool, size_t un
     return CH3RMA_OK;
 }
 
+ch3rma_status ch3rma_bounce_pool_open_holders(struct ch3rma_bounce_pool *pool, size_t count)
+{
+    pool->all = calloc(count, sizeof *pool->all);
+    if (pool->all == NULL)
+        return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "no memory for the bounce pool");
+    for (size_t i = 0; i < count; i++)
+        ch3rma_bounce_put(pool, &pool->all[i]);
+    return CH3RMA_OK;
+}
+
 void ch3rma_bounce_pool_close(struct ch3rma_bounce_pool *pool)
 {
     ch3rma_mr_free(&pool->mr);

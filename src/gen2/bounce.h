@@ -17,6 +17,7 @@ struct ch3rma_bounce {
     uint32_t capacity;
     uint32_t size_class;
     uint64_t sequence; /* of the work request that holds it */
+    uint64_t ticket;   /* for a share on a further rail: where its transfer begins on the first */
     struct ch3rma_pin *pin;
     void *copy_to; /* where a READ's bytes go on completion */
     size_t copy_bytes;
@@ -29,6 +30,10 @@ struct ch3rma_bounce_pool {
 };
 
 ch3rma_status ch3rma_bounce_pool_open(struct ch3rma_bounce_pool *pool, size_t units);
+
+/* Only buffers of capacity 0. */
+ch3rma_status ch3rma_bounce_pool_open_holders(struct ch3rma_bounce_pool *pool, size_t count);
+
 void ch3rma_bounce_pool_close(struct ch3rma_bounce_pool *pool);
 
 /* The smallest free buffer that holds that many bytes; NULL if there is none. */

@@ -190,7 +190,7 @@ static int poll_send_cq(void)
 
 static int post_slot(uint32_t slot, const struct ch3rma_net_address *peer)
 {
-    struct ibv_ah_attr ah_attr = ch3rma_device_ah_attr(peer);
+    struct ibv_ah_attr ah_attr = ch3rma_device_ah_attr(&ch3rma_device, peer);
     cm.ahs[slot] = ibv_create_ah(ch3rma_device.pd, &ah_attr);
     if (cm.ahs[slot] == NULL)
         return errno != 0 ? errno : EHOSTUNREACH;
@@ -360,7 +360,8 @@ static void put_mail(const struct ch3rma_cm_message *message)
         struct ch3rma_cm_message *slot =
             &cm.mailbox[(cm.mail_first + cm.mail_count++) % MAILBOX_SLOTS];
         *slot = *message;
-        slot->reason[sizeof slot->reason - 1] = '\0';
+        if (slot->kind != CH3RMA_CM_REP)
+            slot->reason[sizeof slot->reason - 1] = '\0';
     }
     unlock();
 }

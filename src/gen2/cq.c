@@ -24,16 +24,16 @@ struct ch3rma_cq *ch3rma_cq_with_room(struct ch3rma_sender *sender, ch3rma_statu
         }
         qps += cq->capacity;
     }
-    const uint32_t depth = ch3rma_device.sq_depth + ch3rma_device.rq_depth;
+    const uint32_t depth = sender->device->sq_depth + sender->device->rq_depth;
     qps = ch3rma_at_most(MAX_QPS_PER_CQ, qps > MIN_QPS_PER_CQ ? qps : MIN_QPS_PER_CQ);
-    qps = ch3rma_at_most((uint32_t)ch3rma_device.limits.max_cqe / depth, qps);
+    qps = ch3rma_at_most((uint32_t)sender->device->limits.max_cqe / depth, qps);
     struct ch3rma_cq *cq = calloc(1, sizeof *cq + qps * sizeof(struct ch3rma_qp *));
     if (cq == NULL) {
         *status = CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "no memory for a completion queue");
         return NULL;
     }
-    cq->ibv = ibv_create_cq(ch3rma_device.context, (int)(qps * depth), NULL, sender->channel,
-                            ch3rma_device.comp_vector);
+    cq->ibv = ibv_create_cq(sender->device->context, (int)(qps * depth), NULL, sender->channel,
+                            sender->device->comp_vector);
     if (cq->ibv == NULL) {
         *status = CH3RMA_DEVICE_FAIL("make a completion queue", errno);
         free(cq);
@@ -76,6 +76,7 @@ void ch3rma_qp_drop_work(struct ch3rma_qp *qp)
         bounce->copy_to = NULL;
     put_bounces(qp, qp->added);
     qp->added = qp->posted = qp->completed;
+    qp->watched_request = 0; /* the next QP's first work has that number again */
 }
 
 void ch3rma_qp_fail(struct ch3rma_qp *qp, const char *reason)

@@ -18,10 +18,15 @@ enum {
 
 struct ch3rma_device ch3rma_device;
 
+static ch3rma_status fail(const struct ch3rma_device *device, const char *action, int error)
+{
+    return CH3RMA_FAIL(CH3RMA_ERR_OTHER, "%s cannot %s (%s)%s", device->port.device, action,
+                       strerror(error), error == ENOMEM ? "; is `ulimit -l` too low?" : "");
+}
+
 void ch3rma_device_explain(const char *action, int error)
 {
-    ch3rma_explain("%s cannot %s (%s)%s", ch3rma_device.port.device, action, strerror(error),
-                   error == ENOMEM ? "; is `ulimit -l` too low?" : "");
+    (void)fail(&ch3rma_device, action, error);
 }
 
 void ch3rma_device_check_release(const char *what, int error)
@@ -39,34 +44,33 @@ ch3rma_status ch3rma_device_set_nonblocking(int descriptor)
     return CH3RMA_OK;
 }
 
-static ch3rma_status open_context(void)
+static ch3rma_status open_context(struct ch3rma_device *device)
 {
     int count = 0;
     int error = ENODEV;
     struct ibv_device **devices = ibv_get_device_list(&count);
     if (devices == NULL)
-        return CH3RMA_DEVICE_FAIL("be listed", errno);
-    for (int i = 0; i < count && ch3rma_device.context == NULL; i++) {
-        if (strcmp(ibv_get_device_name(devices[i]), ch3rma_device.port.device) == 0) {
-            ch3rma_device.context = ibv_open_device(devices[i]);
+        return fail(device, "be listed", errno);
+    for (int i = 0; i < count && device->context == NULL; i++) {
+        if (strcmp(ibv_get_device_name(devices[i]), device->port.device) == 0) {
+            device->context = ibv_open_device(devices[i]);
             error = errno;
         }
     }
     ibv_free_device_list(devices);
-    if (ch3rma_device.context == NULL)
-        return CH3RMA_DEVICE_FAIL("be opened", error);
-    return ch3rma_device_set_nonblocking(ch3rma_device.context->async_fd);
+    if (device->context == NULL)
+        return fail(device, "be opened", error);
+    return ch3rma_device_set_nonblocking(device->context->async_fd);
 }
 
-static ch3rma_status read_limits(void)
+static ch3rma_status read_limits(struct ch3rma_device *device)
 {
-    struct ch3rma_device *device = &ch3rma_device;
     struct ibv_port_attr port;
     int error = ibv_query_device(device->context, &device->limits);
     if (error == 0)
         error = ibv_query_port(device->context, (uint8_t)device->port.number, &port);
     if (error != 0)
-        return CH3RMA_DEVICE_FAIL("be queried", error);
+        return fail(device, "be queried", error);
     device->mtu = (enum ibv_mtu)__builtin_ctz(device->port.mtu_bytes / 128);
     /* Each vector is an interrupt that one core takes, so the node's ranks spread over them. */
     if (device->context->num_comp_vectors > 0)
@@ -84,13 +88,12 @@ static ch3rma_status read_limits(void)
 }
 
 /* No query tells how much may go inline, nor whether there are reliable connections at all. */
-static ch3rma_status try_rc_qp(void)
+static ch3rma_status try_rc_qp(struct ch3rma_device *device)
 {
     static const uint32_t inline_sizes[] = {CH3RMA_DEVICE_MAX_INLINE, 128, 96, 64, 32, 16, 8, 0};
-    struct ch3rma_device *device = &ch3rma_device;
     struct ibv_cq *cq = ibv_create_cq(device->context, (int)device->sq_depth, NULL, NULL, 0);
     if (cq == NULL)
-        return CH3RMA_DEVICE_FAIL("make a completion queue", errno);
+        return fail(device, "make a completion queue", errno);
 
     struct ibv_qp *qp = NULL;
     for (size_t i = 0; i < sizeof inline_sizes / sizeof *inline_sizes && qp == NULL; i++) {
@@ -107,18 +110,19 @@ static ch3rma_status try_rc_qp(void)
     if (qp != NULL)
         ch3rma_device_check_release("a queue pair", ibv_destroy_qp(qp));
     ch3rma_device_check_release("a completion queue", ibv_destroy_cq(cq));
-    return qp != NULL ? CH3RMA_OK : CH3RMA_DEVICE_FAIL("make reliable connections", error);
+    return qp != NULL ? CH3RMA_OK : fail(device, "make reliable connections", error);
 }
 
-ch3rma_status ch3rma_device_open(const struct ch3rma_port *port, struct ch3rma_partition partition)
+ch3rma_status ch3rma_device_open(struct ch3rma_device *device, const struct ch3rma_port *port,
+                                 struct ch3rma_partition partition)
 {
-    ch3rma_device.port = *port;
-    ch3rma_device.port.pkey = partition.key;
-    ch3rma_device.port.pkey_index = partition.index;
-    atomic_store(&ch3rma_device.fault, NULL);
-    atomic_store(&ch3rma_device.port_event, NULL);
+    device->port = *port;
+    device->port.pkey = partition.key;
+    device->port.pkey_index = partition.index;
+    atomic_store(&device->fault, NULL);
+    atomic_store(&device->port_event, NULL);
     (void)snprintf(
-        ch3rma_device.timeout_text, sizeof ch3rma_device.timeout_text,
+        device->timeout_text, sizeof device->timeout_text,
         "no answer within %.3g s (CH3RMA_TIMEOUT); its process has ended, or the link is cut",
         (double)ch3rma_settings.timeout / (double)CH3RMA_SECOND);
 
@@ -127,25 +131,25 @@ ch3rma_status ch3rma_device_open(const struct ch3rma_port *port, struct ch3rma_p
     if (ibv_is_fork_initialized() == IBV_FORK_DISABLED)
         (void)ibv_fork_init();
 
-    ch3rma_status status = open_context();
+    ch3rma_status status = open_context(device);
     if (status == CH3RMA_OK)
-        status = read_limits();
+        status = read_limits(device);
     if (status != CH3RMA_OK)
         return status;
-    ch3rma_device.pd = ibv_alloc_pd(ch3rma_device.context);
-    if (ch3rma_device.pd == NULL)
-        return CH3RMA_DEVICE_FAIL("make a protection domain", errno);
-    return try_rc_qp();
+    device->pd = ibv_alloc_pd(device->context);
+    if (device->pd == NULL)
+        return fail(device, "make a protection domain", errno);
+    return try_rc_qp(device);
 }
 
-void ch3rma_device_close(void)
+void ch3rma_device_close(struct ch3rma_device *device)
 {
-    if (ch3rma_device.pd != NULL)
-        ch3rma_device_check_release("its protection domain", ibv_dealloc_pd(ch3rma_device.pd));
-    if (ch3rma_device.context != NULL)
-        ch3rma_device_check_release("its context", ibv_close_device(ch3rma_device.context));
-    ch3rma_device.pd = NULL;
-    ch3rma_device.context = NULL;
+    if (device->pd != NULL)
+        ch3rma_device_check_release("its protection domain", ibv_dealloc_pd(device->pd));
+    if (device->context != NULL)
+        ch3rma_device_check_release("its context", ibv_close_device(device->context));
+    device->pd = NULL;
+    device->context = NULL;
 }
 
 void ch3rma_device_give_up(const char *reason)
@@ -205,17 +209,18 @@ const char *ch3rma_device_port_trouble(void)
     return ch3rma_now() - event_at < 2 * (ch3rma_settings.timeout + CH3RMA_SECOND) ? reason : NULL;
 }
 
-struct ibv_ah_attr ch3rma_device_ah_attr(const struct ch3rma_net_address *peer)
+struct ibv_ah_attr ch3rma_device_ah_attr(const struct ch3rma_device *device,
+                                         const struct ch3rma_net_address *peer)
 {
     struct ibv_ah_attr attr = {.dlid = peer->lid,
                                .sl = (uint8_t)ch3rma_settings.service_level,
-                               .port_num = (uint8_t)ch3rma_device.port.number};
-    if (ch3rma_device.needs_grh) {
+                               .port_num = (uint8_t)device->port.number};
+    if (device->needs_grh) {
         attr.is_global = 1;
         memcpy(attr.grh.dgid.raw, peer->gid, sizeof peer->gid);
-        attr.grh.sgid_index = (uint8_t)ch3rma_device.port.gid_index;
+        attr.grh.sgid_index = (uint8_t)device->port.gid_index;
         attr.grh.hop_limit = HOP_LIMIT;
-        attr.grh.traffic_class = ch3rma_device.port.traffic_class;
+        attr.grh.traffic_class = device->port.traffic_class;
     }
     return attr;
 }

@@ -1,4 +1,4 @@
-/* The open port: its protection domain, its limits, its address vectors and its events. */
+/* An open port: its protection domain, its limits, its address vectors and its events. */
 #ifndef CH3RMA_GEN2_DEVICE_H
 #define CH3RMA_GEN2_DEVICE_H
 
@@ -31,11 +31,13 @@ struct ch3rma_device {
     const char *_Atomic fault;      /* why it is out of service; NULL while it works */
 };
 
+/* The first rail, which the functions below mean unless they take a device. */
 extern struct ch3rma_device ch3rma_device;
 
 /* Closing undoes an open that failed half way, as it does throughout gen2. */
-ch3rma_status ch3rma_device_open(const struct ch3rma_port *port, struct ch3rma_partition partition);
-void ch3rma_device_close(void);
+ch3rma_status ch3rma_device_open(struct ch3rma_device *device, const struct ch3rma_port *port,
+                                 struct ch3rma_partition partition);
+void ch3rma_device_close(struct ch3rma_device *device);
 
 /* Explains that the device could not do something, and why. */
 __attribute__((cold)) void ch3rma_device_explain(const char *action, int error);
@@ -58,15 +60,16 @@ static inline const char *ch3rma_device_fault(void)
 }
 
 /* Vendors' libraries have other values for devices that answer in their own byte order. */
-static inline bool ch3rma_device_has_atomics(void)
+static inline bool ch3rma_device_has_atomics(const struct ch3rma_device *device)
 {
-    const enum ibv_atomic_cap cap = ch3rma_device.limits.atomic_cap;
+    const enum ibv_atomic_cap cap = device->limits.atomic_cap;
     return cap == IBV_ATOMIC_HCA || cap == IBV_ATOMIC_GLOB;
 }
 
 ch3rma_status ch3rma_device_set_nonblocking(int descriptor);
 
-struct ibv_ah_attr ch3rma_device_ah_attr(const struct ch3rma_net_address *peer);
+struct ibv_ah_attr ch3rma_device_ah_attr(const struct ch3rma_device *device,
+                                         const struct ch3rma_net_address *peer);
 
 static inline uint32_t ch3rma_at_most(uint32_t limit, uint64_t value)
 {

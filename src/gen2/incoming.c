@@ -75,6 +75,8 @@ static void become_closed(struct ch3rma_incoming *incoming)
         TAILQ_REMOVE(&incomings.closing, incoming, link);
     }
     ch3rma_qp_destroy(&incoming->qp);
+    if (incoming->rails != NULL)
+        ch3rma_incoming_rails_close(incoming->rails);
     if (incoming->ring != NULL)
         ch3rma_receive_ring_put(incoming->ring);
     incoming->ring = NULL;
@@ -149,13 +151,15 @@ static void make_room(int64_t lacking, uint64_t now)
 static void send_rep(const struct ch3rma_incoming *incoming)
 {
     const struct ch3rma_receive_ring *ring = incoming->ring;
-    send_to_origin(incoming, &(struct ch3rma_cm_message){
-                                 .kind = CH3RMA_CM_REP,
-                                 .qp = ch3rma_qp_describe(&incoming->qp, target->own_reply_mr),
-                                 .credits = {.ring = {(uintptr_t)ring->start, ring->rkey},
-                                             .ring_bytes = ring->bytes,
-                                             .receives = ch3rma_device.rq_depth},
-                                 .writes_in_order = incoming->writes_in_order});
+    struct ch3rma_cm_message rep = {.kind = CH3RMA_CM_REP,
+                                    .qp = ch3rma_qp_describe(&incoming->qp, target->own_reply_mr),
+                                    .credits = {.ring = {(uintptr_t)ring->start, ring->rkey},
+                                                .ring_bytes = ring->bytes,
+                                                .receives = ch3rma_device.rq_depth},
+                                    .writes_in_order = incoming->writes_in_order};
+    if (incoming->rails != NULL)
+        rep.rails = ch3rma_incoming_rails_describe(incoming->rails);
+    send_to_origin(incoming, &rep);
 }
 
 /* The device is asked about the bytes of one WRITE. But what reorders two WRITEs, relaxed ordering
@@ -182,6 +186,8 @@ static void accept_connect(struct ch3rma_incoming *incoming, struct ch3rma_recei
                 ->must_give_up_qp = true;
         return;
     }
+    if (incoming->rails != NULL)
+        ch3rma_incoming_rails_accept(incoming->rails, incoming->request_id);
     incoming->state = CH3RMA_INCOMING_ACCEPTED;
     incoming->writes_in_order = places_writes_in_order(incoming);
     ch3rma_sender_count(&target->sender.counts.connections, 1);
@@ -257,6 +263,8 @@ static struct ch3rma_incoming *find_or_make(const struct ch3rma_cm_message *mess
         free(made);
         return NULL;
     }
+    if (ch3rma_rails.count > 0) /* without memory, it has the first rail alone */
+        made->rails = calloc(1, sizeof *made->rails);
     incomings.newest = made;
     return made;
 }
@@ -279,6 +287,8 @@ static void take_req(struct ch3rma_incoming *incoming, const struct ch3rma_cm_me
         forget_qp(incoming);
         incoming->request_id = req->request_id;
         incoming->peer_qp = req->qp;
+        if (incoming->rails != NULL)
+            incoming->rails->offered = req->rails;
     }
     if (incoming->qp.failure != NULL) {
         tell_why(incoming, CH3RMA_CM_TARGET_FAILED, incoming->qp.failure);
@@ -360,6 +370,7 @@ void ch3rma_incoming_open(uint32_t qp_limit)
 {
     TAILQ_INIT(&incomings.waiting);
     TAILQ_INIT(&incomings.closing);
+    target->sender.device = &ch3rma_device;
     target->sender.channel = target->channel;
     target->sender.recv_cq = target->recv_cq;
     target->sender.on_failure = on_failure;
@@ -374,6 +385,7 @@ void ch3rma_incoming_close_all(void)
         incomings.newest = incoming->next;
         (void)tdelete(incoming, &incomings.by_peer, compare);
         ch3rma_incoming_drop_backlog(incoming);
+        free(incoming->rails);
         free(incoming);
     }
     incomings.waiting_count = 0;

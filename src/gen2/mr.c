@@ -1,11 +1,25 @@
 #include "gen2/mr.h"
 
-#include "gen2/device.h"
+#include "gen2/rail.h"
 #include "util/numa.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+
+/* A rail that refuses merely carries none of these bytes. */
+static void reg_on_rails(void *start, size_t bytes, unsigned rights,
+                         struct ch3rma_registration *made)
+{
+    for (uint32_t i = 0; i < ch3rma_rails.count && bytes >= CH3RMA_SHORTEST_STRIPED; i++) {
+        struct ibv_mr *mr = ibv_reg_mr(ch3rma_rails.rail[i].device.pd, start, bytes, rights);
+        if (mr == NULL)
+            continue;
+        made->rail_handles[i] = mr;
+        made->rail_keys.present |= 1U << i;
+        made->rail_keys.key[i] = mr->rkey;
+    }
+}
 
 static int reg_mr(void *start, size_t bytes, enum ch3rma_access access,
                   struct ch3rma_registration *made)
@@ -17,7 +31,8 @@ static int reg_mr(void *start, size_t bytes, enum ch3rma_access access,
         [CH3RMA_ACCESS_REMOTE] =
             IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
     };
-    const bool takes_atomics = access == CH3RMA_ACCESS_REMOTE && ch3rma_device_has_atomics();
+    const bool takes_atomics =
+        access == CH3RMA_ACCESS_REMOTE && ch3rma_device_has_atomics(&ch3rma_device);
     errno = 0;
     struct ibv_mr *mr =
         ibv_reg_mr(ch3rma_device.pd, start, bytes,
@@ -26,17 +41,25 @@ static int reg_mr(void *start, size_t bytes, enum ch3rma_access access,
         return errno != 0 ? errno : ENOMEM;
     *made =
         (struct ch3rma_registration){.handle = mr, .local_key = mr->lkey, .remote_key = mr->rkey};
+    reg_on_rails(start, bytes, rights[access], made);
     return 0;
 }
 
+/* After a failure it is called again, so the further rails go only once the first has. */
 static int dereg_mr(const struct ch3rma_registration *registration)
 {
-    return ibv_dereg_mr(registration->handle);
+    const int error = ibv_dereg_mr(registration->handle);
+    for (uint32_t i = 0; i < ch3rma_rails.count && error == 0; i++)
+        if (registration->rail_handles[i] != NULL)
+            ch3rma_device_check_release("a registration on another rail",
+                                        ibv_dereg_mr(registration->rail_handles[i]));
+    return error;
 }
 
 ch3rma_status ch3rma_mr_open_cache(void)
 {
-    return ch3rma_dreg_open(&(struct ch3rma_registrar){.pin = reg_mr, .unpin = dereg_mr});
+    return ch3rma_dreg_open(&(struct ch3rma_registrar){
+        .pin = reg_mr, .unpin = dereg_mr, .further_rails = ch3rma_rails.count});
 }
 
 ch3rma_status ch3rma_mr_alloc(struct ch3rma_mr *mr, size_t bytes, enum ch3rma_access access)

@@ -4,8 +4,16 @@
 
 #include "dreg/dreg.h"
 
-/* Opens dreg on the open device. */
+#include <infiniband/verbs.h>
+
+/* Opens dreg on the open rails. */
 ch3rma_status ch3rma_mr_open_cache(void);
+
+/* NULL if it is not registered on that further rail. */
+static inline const struct ibv_mr *ch3rma_mr_on_rail(const struct ch3rma_pin *pin, uint32_t rail)
+{
+    return ch3rma_pin_registration(pin)->rail_handles[rail];
+}
 
 struct ch3rma_mr {
     char *start;

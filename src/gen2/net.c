@@ -2,6 +2,7 @@
 #include "gen2/net.h"
 
 #include "gen2/am_pool.h"
+#include "gen2/rail.h"
 #include "gen2/target.h"
 #include "util/wait.h"
 
@@ -20,12 +21,18 @@ enum {
         2, /* of the device's QPs; the host's own transport and the kernel get the rest */
     FEWEST_QPS = 2,
     MOST_QPS = 8192,
+    LEAST_PIN_LIMIT_PER_RAIL = 4 << 20,
 };
 
 /* Written before the device opens. */
 static struct {
-    uint32_t ranks, node_ranks;
-} job = {MOST_QPS, 1};
+    uint32_t ranks, node_ranks, turn;
+} job = {MOST_QPS, 1, 0};
+
+void ch3rma_net_set_turn(int turn)
+{
+    job.turn = (uint32_t)turn;
+}
 
 void ch3rma_net_describe_job(int ranks, int node_ranks)
 {
@@ -85,29 +92,6 @@ void ch3rma_net_describe_port(char text[CH3RMA_NET_PORT_TEXT_BYTES])
     free(ports);
 }
 
-static ch3rma_status open_best(uint64_t fabric)
-{
-    const struct ch3rma_port_criteria criteria = ch3rma_port_criteria();
-    uint64_t fabrics[CH3RMA_NET_FABRICS];
-    struct ch3rma_ports *ports = NULL;
-    ch3rma_status status = survey(&ports);
-    if (status == CH3RMA_OK)
-        status = ch3rma_port_fabrics(ports, &criteria, fabrics); /* says why, if all are gone */
-    if (status == CH3RMA_OK) {
-        const struct ch3rma_port *port = ch3rma_port_best(ports, &criteria, fabric);
-        status = port != NULL ? ch3rma_device_open(port, *ch3rma_port_partition(port, fabric))
-                              : CH3RMA_FAIL(CH3RMA_ERR_OTHER, "no RDMA port on the job's subnet");
-    }
-    free(ports);
-    return status;
-}
-
-static size_t count_units(void)
-{
-    const size_t units = ch3rma_at_most(MAX_UNITS, ch3rma_dreg_limit() / LIMIT_SHARE / UNIT_BYTES);
-    return units > MIN_UNITS ? units : MIN_UNITS;
-}
-
 /* The RC QPs of this process, half of them for each side. Any rank of the node may use this device.
  */
 static uint32_t count_qps(void)
@@ -118,22 +102,65 @@ static uint32_t count_qps(void)
     return share > FEWEST_QPS ? ch3rma_at_most(MOST_QPS, share) : FEWEST_QPS;
 }
 
+/* The rails share the limits on QPs and on pinned memory. */
+static void open_further_rails(const struct ch3rma_ports *ports,
+                               const struct ch3rma_port_criteria *criteria, uint64_t fabric,
+                               const struct ch3rma_port *first)
+{
+    const struct ch3rma_port *further[CH3RMA_MAX_PORTS];
+    uint32_t rails = ch3rma_at_most((uint32_t)ch3rma_settings.rails, count_qps() / FEWEST_QPS);
+    if (rails > 1)
+        rails = ch3rma_at_most(rails, ch3rma_dreg_limit() / LEAST_PIN_LIMIT_PER_RAIL);
+    if (rails > 1)
+        ch3rma_rails_open(
+            further, ch3rma_port_further_rails(ports, criteria, fabric, first, rails - 1, further));
+}
+
+static ch3rma_status open_best(uint64_t fabric)
+{
+    struct ch3rma_port_criteria criteria = ch3rma_port_criteria();
+    uint64_t fabrics[CH3RMA_NET_FABRICS];
+    struct ch3rma_ports *ports = NULL;
+    criteria.turn = job.turn;
+    ch3rma_status status = survey(&ports);
+    if (status == CH3RMA_OK)
+        status = ch3rma_port_fabrics(ports, &criteria, fabrics); /* says why, if all are gone */
+    if (status == CH3RMA_OK) {
+        const struct ch3rma_port *port = ch3rma_port_best(ports, &criteria, fabric);
+        status = port != NULL ? ch3rma_device_open(&ch3rma_device, port,
+                                                   *ch3rma_port_partition(port, fabric))
+                              : CH3RMA_FAIL(CH3RMA_ERR_OTHER, "no RDMA port on the job's subnet");
+        if (status == CH3RMA_OK)
+            open_further_rails(ports, &criteria, fabric, port);
+    }
+    free(ports);
+    return status;
+}
+
+static size_t count_units(void)
+{
+    const size_t units =
+        ch3rma_at_most(MAX_UNITS, ch3rma_rails_pin_limit() / LIMIT_SHARE / UNIT_BYTES);
+    return units > MIN_UNITS ? units : MIN_UNITS;
+}
+
 static ch3rma_status open_parts(uint64_t fabric, ch3rma_am_handler *handler)
 {
-    const size_t units = count_units();
     ch3rma_status status = open_best(fabric);
     if (status == CH3RMA_OK)
         status = ch3rma_mr_open_cache();
     ch3rma_device.dreg_is_open = status == CH3RMA_OK;
     if (status != CH3RMA_OK)
         return status;
-    const uint32_t qps = count_qps();
+    const size_t units = count_units();
+    const uint32_t qps = count_qps() / (1 + ch3rma_rails.count);
     ch3rma_outgoing_open(qps - qps / 2);
     status = ch3rma_am_pool_open(units);
     if (status == CH3RMA_OK)
         status = ch3rma_bounce_pool_open(&ch3rma_gen2_origin.sender.pool, units);
     if (status != CH3RMA_OK)
         return status;
+    ch3rma_rails_start(&ch3rma_gen2_origin.reply_mr);
     /* The receive CQ is sized for them all, so a small job reserves no more than it can use. */
     return ch3rma_gen2_target_open(units, ch3rma_at_most(job.ranks, qps / 2), handler,
                                    &ch3rma_gen2_origin.reply_mr);
@@ -141,12 +168,14 @@ static ch3rma_status open_parts(uint64_t fabric, ch3rma_am_handler *handler)
 
 static void close_parts(void)
 {
+    ch3rma_rails_stop();
     ch3rma_gen2_target_close();
     ch3rma_outgoing_close_all();
     ch3rma_am_pool_close();
     if (ch3rma_device.dreg_is_open)
         ch3rma_dreg_close();
-    ch3rma_device_close();
+    ch3rma_rails_close();
+    ch3rma_device_close(&ch3rma_device);
     ch3rma_device.dreg_is_open = false;
     ch3rma_device.net_is_open = false;
 }
@@ -193,12 +222,19 @@ struct ch3rma_net_counts ch3rma_net_counts(void)
 {
     const struct ch3rma_sender_counts *origin = &ch3rma_gen2_origin.sender.counts;
     const struct ch3rma_sender_counts *target = &ch3rma_gen2_target.sender.counts;
-    return (struct ch3rma_net_counts){.connections_made = origin->connections,
-                                      .connections_accepted = target->connections,
-                                      .work_requests =
-                                          origin->work_requests + target->work_requests,
-                                      .doorbells = origin->doorbells + target->doorbells,
-                                      .inline_bytes = origin->inline_bytes,
-                                      .bounced_bytes = origin->bounced_bytes,
-                                      .zero_copy_bytes = origin->zero_copy_bytes};
+    struct ch3rma_net_counts counts = {.connections_made = origin->connections,
+                                       .connections_accepted = target->connections,
+                                       .work_requests =
+                                           origin->work_requests + target->work_requests,
+                                       .doorbells = origin->doorbells + target->doorbells,
+                                       .inline_bytes = origin->inline_bytes,
+                                       .bounced_bytes = origin->bounced_bytes,
+                                       .zero_copy_bytes = origin->zero_copy_bytes};
+    for (uint32_t i = 0; i < ch3rma_rails.count; i++) {
+        const struct ch3rma_sender_counts *rail = &ch3rma_rails.rail[i].origin.counts;
+        counts.work_requests += rail->work_requests;
+        counts.doorbells += rail->doorbells;
+        counts.zero_copy_bytes += rail->zero_copy_bytes;
+    }
+    return counts;
 }

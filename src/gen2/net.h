@@ -14,6 +14,7 @@
 #define CH3RMA_GEN2_NET_H
 
 #include "util/am.h"
+#include "util/rail_keys.h"
 #include "util/status.h"
 
 #include <stdbool.h>
@@ -56,9 +57,12 @@ void ch3rma_net_describe_port(char text[CH3RMA_NET_PORT_TEXT_BYTES]);
 /* Before opening: the size of the job, and how many of its ranks share this node's devices. */
 void ch3rma_net_describe_job(int ranks, int node_ranks);
 
-/* Opens the best port on that fabric, and dreg with it. Later calls only return the address.
- * A failure leaves nothing open. The handler never returns CH3RMA_AM_PENDING. An AM's return path
- * names its connection, and has no address. */
+/* Before opening: processes with consecutive turns are spread over equally good ports. */
+void ch3rma_net_set_turn(int turn);
+
+/* Opens the best port on that fabric, any further rails, and dreg. Later calls only return the
+ * address. A failure leaves nothing open. The handler never returns CH3RMA_AM_PENDING. An AM's
+ * return path names its connection, and has no address. */
 ch3rma_status ch3rma_net_open(uint64_t fabric, ch3rma_am_handler *handler,
                               struct ch3rma_net_address *self);
 
@@ -92,7 +96,8 @@ struct ch3rma_remote_address {
 ch3rma_status ch3rma_net_connect(const struct ch3rma_net_address *peer,
                                  struct ch3rma_connection **connection);
 
-/* Begins to reopen it if it has closed. True once work would not have to wait for that. */
+/* Begins to reopen it if it has closed. True once an AM would wait neither for that nor for the
+ * further rails. */
 bool ch3rma_net_reopen(struct ch3rma_connection *connection);
 
 /* Any size: inline, through the bounce pool, or from the buffer itself. */
@@ -100,6 +105,20 @@ ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection,
                                struct ch3rma_remote_address to, const void *from, size_t bytes);
 ch3rma_status ch3rma_net_read(struct ch3rma_connection *connection, void *to,
                               struct ch3rma_remote_address from, size_t bytes);
+
+/* Whether it has further rails, so that their keys are worth fetching. */
+bool ch3rma_net_has_rails(const struct ch3rma_connection *connection);
+
+/* The same two, but further rails take shares of a large transfer. Those may overtake earlier
+ * writes and reads, and be overtaken by later ones. Tickets cover them; a flag or AM waits for
+ * them. */
+ch3rma_status ch3rma_net_write_striped(struct ch3rma_connection *connection,
+                                       struct ch3rma_remote_address to,
+                                       const struct ch3rma_rail_keys *keys, const void *from,
+                                       size_t bytes);
+ch3rma_status ch3rma_net_read_striped(struct ch3rma_connection *connection, void *to,
+                                      struct ch3rma_remote_address from,
+                                      const struct ch3rma_rail_keys *keys, size_t bytes);
 
 /* On one aligned 8-byte word. It excludes other atomics of the target's device, and no CPU's. */
 struct ch3rma_net_atomic {

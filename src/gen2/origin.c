@@ -107,7 +107,7 @@ bool ch3rma_net_reopen(struct ch3rma_connection *connection)
     ch3rma_origin_lock();
     ch3rma_connection_want(connection, true);
     const bool is_over =
-        connection->state == CH3RMA_CONNECTION_OPEN || connection->qp.failure != NULL;
+        ch3rma_connection_takes(connection, CH3RMA_ORDER_FENCED) || connection->qp.failure != NULL;
     ch3rma_origin_unlock();
     return is_over;
 }
@@ -142,9 +142,12 @@ static struct ch3rma_bounce *pin_buffer(struct ch3rma_connection *connection, co
 
 /* The pin must outlast every fragment, so the last one takes over `holder`. */
 static void post_zero_copy(struct ch3rma_connection *connection, struct ch3rma_wr wr, size_t bytes,
-                           struct ch3rma_bounce *holder)
+                           const struct ch3rma_rail_keys *keys, struct ch3rma_bounce *holder)
 {
     wr.lkey = ch3rma_pin_local_key(holder->pin);
+    if (keys != NULL && connection->stripes != NULL && bytes >= CH3RMA_SHORTEST_STRIPED &&
+        await_slot(connection, wr.order))
+        bytes = ch3rma_stripes_post(connection, &wr, bytes, keys, holder->pin);
     while (bytes > 0) {
         if (!await_slot(connection, wr.order)) { /* the earlier fragments went with the QP */
             ch3rma_bounce_put(&sender->pool, holder);
@@ -167,7 +170,7 @@ static void write_copy(struct ch3rma_connection *connection, struct ch3rma_remot
 {
     for (size_t taken = 0; bytes > 0; to.address += taken, from += taken, bytes -= taken) {
         struct ch3rma_wait wait = new_wait();
-        while (connection->state != CH3RMA_CONNECTION_OPEN ||
+        while (!ch3rma_connection_takes(connection, order) ||
                (taken = ch3rma_qp_write_copy(&connection->qp, to, from, bytes, order, 0)) == 0)
             if (!ch3rma_connection_await(connection, &wait))
                 return;
@@ -187,8 +190,10 @@ static void read_copy(struct ch3rma_connection *connection, char *to,
     }
 }
 
-ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection,
-                               struct ch3rma_remote_address to, const void *from, size_t bytes)
+ch3rma_status ch3rma_net_write_striped(struct ch3rma_connection *connection,
+                                       struct ch3rma_remote_address to,
+                                       const struct ch3rma_rail_keys *keys, const void *from,
+                                       size_t bytes)
 {
     ch3rma_origin_lock();
     struct ch3rma_bounce *holder =
@@ -196,14 +201,15 @@ ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection,
     if (holder != NULL)
         post_zero_copy(connection,
                        (struct ch3rma_wr){.opcode = IBV_WR_RDMA_WRITE, .local = from, .remote = to},
-                       bytes, holder);
+                       bytes, keys, holder);
     else
         write_copy(connection, to, from, bytes, CH3RMA_ORDER_DATA);
     return ch3rma_origin_leave(connection);
 }
 
-ch3rma_status ch3rma_net_read(struct ch3rma_connection *connection, void *to,
-                              struct ch3rma_remote_address from, size_t bytes)
+ch3rma_status ch3rma_net_read_striped(struct ch3rma_connection *connection, void *to,
+                                      struct ch3rma_remote_address from,
+                                      const struct ch3rma_rail_keys *keys, size_t bytes)
 {
     ch3rma_origin_lock();
     struct ch3rma_bounce *holder =
@@ -211,15 +217,27 @@ ch3rma_status ch3rma_net_read(struct ch3rma_connection *connection, void *to,
     if (holder != NULL)
         post_zero_copy(connection,
                        (struct ch3rma_wr){.opcode = IBV_WR_RDMA_READ, .local = to, .remote = from},
-                       bytes, holder);
+                       bytes, keys, holder);
     else
         read_copy(connection, to, from, bytes);
     return ch3rma_origin_leave(connection);
 }
 
+ch3rma_status ch3rma_net_write(struct ch3rma_connection *connection,
+                               struct ch3rma_remote_address to, const void *from, size_t bytes)
+{
+    return ch3rma_net_write_striped(connection, to, NULL, from, bytes);
+}
+
+ch3rma_status ch3rma_net_read(struct ch3rma_connection *connection, void *to,
+                              struct ch3rma_remote_address from, size_t bytes)
+{
+    return ch3rma_net_read_striped(connection, to, from, NULL, bytes);
+}
+
 bool ch3rma_net_has_atomics(void)
 {
-    return ch3rma_device.net_is_open && ch3rma_device_has_atomics();
+    return ch3rma_device.net_is_open && ch3rma_device_has_atomics(&ch3rma_device);
 }
 
 /* An atomic may overtake earlier ones unless it is fenced. Among additions that fetch nothing, that
@@ -319,7 +337,9 @@ ch3rma_status ch3rma_net_mark(struct ch3rma_connection *connection, enum ch3rma_
 bool ch3rma_net_reached(const struct ch3rma_connection *connection, uint64_t ticket)
 {
     ch3rma_origin_lock();
-    const bool reached = connection->qp.completed >= ticket;
+    const bool reached =
+        connection->qp.completed >= ticket &&
+        (connection->stripes == NULL || ch3rma_stripes_have_arrived(connection->stripes, ticket));
     ch3rma_origin_unlock();
     return reached;
 }

@@ -3,7 +3,7 @@
 #define CH3RMA_GEN2_ORIGIN_H
 
 #include "gen2/cm.h"
-#include "gen2/qp.h"
+#include "gen2/stripe.h"
 #include "util/wait.h"
 
 #include <pthread.h>
@@ -22,8 +22,9 @@ struct ch3rma_connection {
     enum ch3rma_connection_state state;
     struct ch3rma_net_address peer;
     struct ch3rma_remote_address probe_source; /* the peer's */
-    uint64_t last_user_use;       /* the latest work request that touches a user's buffer, or 0 */
-    uint64_t last_ordered_atomic; /* the latest that is not a plain addition, or 0 */
+    uint64_t last_user_use;         /* the latest work request that touches a user's buffer, or 0 */
+    uint64_t last_ordered_atomic;   /* the latest that is not a plain addition, or 0 */
+    struct ch3rma_stripes *stripes; /* or NULL; constant */
 
     /* Its AMs in flight, oldest first, and the credits that they use: am.c */
     struct ch3rma_am_credits credits;
@@ -46,10 +47,6 @@ struct ch3rma_connection {
     uint64_t heard_at;   /* by the watchdog's clock */
     struct ch3rma_cm_timer timer;
     char obstacle[CH3RMA_CM_REASON_BYTES + sizeof "it refused: "]; /* the latest; empty if none */
-
-    /* watchdog.c */
-    uint64_t watched_request; /* the oldest that had not completed at the last look */
-    uint64_t watched_since;
 };
 
 /* The lock guards all of this and every connection. The application's threads hold it during a
@@ -84,11 +81,24 @@ static inline struct ch3rma_wire_reply_mr *ch3rma_gen2_replies(void)
     return (struct ch3rma_wire_reply_mr *)ch3rma_gen2_origin.reply_mr.start;
 }
 
+static inline bool ch3rma_connection_has_shares(const struct ch3rma_connection *connection)
+{
+    return connection->stripes != NULL &&
+           !ch3rma_stripes_have_arrived(connection->stripes, UINT64_MAX);
+}
+
+/* No fence reaches across rails, so what must follow the data waits here for their shares. */
+static inline bool ch3rma_connection_takes(const struct ch3rma_connection *connection,
+                                           enum ch3rma_wr_order order)
+{
+    return connection->state == CH3RMA_CONNECTION_OPEN &&
+           (order != CH3RMA_ORDER_FENCED || !ch3rma_connection_has_shares(connection));
+}
+
 static inline bool ch3rma_connection_can_post(const struct ch3rma_connection *connection,
                                               enum ch3rma_wr_order order)
 {
-    return connection->state == CH3RMA_CONNECTION_OPEN &&
-           ch3rma_qp_can_post(&connection->qp, order);
+    return ch3rma_connection_takes(connection, order) && ch3rma_qp_can_post(&connection->qp, order);
 }
 
 /* ---- Waiting and RDMA: origin.c ---- */

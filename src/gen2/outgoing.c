@@ -61,8 +61,10 @@ static void tell_target(struct ch3rma_connection *connection, enum ch3rma_cm_kin
 {
     struct ch3rma_cm_message message = {
         .kind = kind, .connection_id = connection->id, .request_id = connection->request_id};
-    if (kind == CH3RMA_CM_REQ)
+    if (kind == CH3RMA_CM_REQ) {
         message.qp = ch3rma_qp_describe(&connection->qp, &ch3rma_gen2_origin.reply_mr);
+        message.rails = ch3rma_stripes_describe(connection->stripes);
+    }
     const int error = ch3rma_cm_send(&connection->peer, &message);
     if (error != 0 && kind == CH3RMA_CM_REQ) { /* resolving a route can fail for a while */
         ch3rma_device_explain("reach it", error);
@@ -74,6 +76,7 @@ static void on_failure(struct ch3rma_qp *qp)
 {
     struct ch3rma_connection *connection = (struct ch3rma_connection *)qp;
     ch3rma_connection_drop_ams(connection);
+    ch3rma_stripes_destroy_qps(connection->stripes);
     connection->state = CH3RMA_CONNECTION_CLOSED;
     connection->is_wanted = false;
     tell_target(connection, CH3RMA_CM_ORIGIN_FAILED);
@@ -81,6 +84,7 @@ static void on_failure(struct ch3rma_qp *qp)
 
 void ch3rma_outgoing_open(uint32_t qp_limit)
 {
+    sender->device = &ch3rma_device;
     sender->qp_limit = qp_limit;
     sender->on_receive = ch3rma_connection_take_reply;
     sender->on_failure = on_failure;
@@ -89,8 +93,10 @@ void ch3rma_outgoing_open(uint32_t qp_limit)
 void ch3rma_outgoing_close_all(void)
 {
     ch3rma_sender_close(sender);
-    for (uint32_t id = 0; id < outgoing.count; id++)
+    for (uint32_t id = 0; id < outgoing.count; id++) {
+        free(outgoing.all[id]->stripes);
         free(outgoing.all[id]);
+    }
     free((void *)outgoing.all);
     outgoing.all = NULL;
     outgoing.count = 0;
@@ -109,6 +115,7 @@ struct ch3rma_connection *ch3rma_connection_new(const struct ch3rma_net_address 
     if (made == NULL)
         return NULL;
     *made = (struct ch3rma_connection){.qp.sender = sender, .peer = *peer, .id = outgoing.count};
+    made->stripes = ch3rma_stripes_new(made);
     outgoing.all[outgoing.count++] = made;
     return made;
 }
@@ -137,8 +144,9 @@ static bool may_close(const struct ch3rma_qp *qp)
 
 static bool may_close_at_once(const struct ch3rma_qp *qp)
 {
-    return may_close(qp) && ch3rma_qp_is_idle(qp) &&
-           ((const struct ch3rma_connection *)qp)->ams == NULL;
+    const struct ch3rma_connection *connection = (const struct ch3rma_connection *)qp;
+    return may_close(qp) && ch3rma_qp_is_idle(qp) && connection->ams == NULL &&
+           !ch3rma_connection_has_shares(connection);
 }
 
 static bool close_one(void)
@@ -201,6 +209,7 @@ static void step_closed(struct ch3rma_connection *connection)
             ch3rma_gen2_target.sender.must_give_up_qp = true;
         return;
     }
+    ch3rma_stripes_create_qps(connection->stripes);
     outgoing.last_request_id = ch3rma_max(outgoing.now, outgoing.last_request_id + 1);
     connection->request_id = outgoing.last_request_id;
     connection->is_evicted = false;
@@ -212,8 +221,10 @@ static void step_draining(struct ch3rma_connection *connection)
     const bool is_flushed = ch3rma_connection_flush_writes(connection);
     ch3rma_sender_ring_doorbell(sender);
     if (connection->qp.failure != NULL || !ch3rma_connection_retire_ams(connection) ||
-        !is_flushed || !ch3rma_qp_is_idle(&connection->qp))
+        !is_flushed || !ch3rma_qp_is_idle(&connection->qp) ||
+        ch3rma_connection_has_shares(connection))
         return;
+    ch3rma_stripes_destroy_qps(connection->stripes);
     connection->heard_at = outgoing.clock;
     enter(connection, CH3RMA_CONNECTION_CLOSING);
 }
@@ -281,12 +292,14 @@ static void take_rep(struct ch3rma_connection *connection, const struct ch3rma_c
     if (ch3rma_qp_connect(qp, &connection->peer, &rep->qp, connection->request_id) != CH3RMA_OK) {
         note_obstacle(connection, "", ch3rma_explanation());
         ch3rma_qp_destroy(qp);
+        ch3rma_stripes_destroy_qps(connection->stripes);
         enter(connection, CH3RMA_CONNECTION_CLOSED);
         (void)ch3rma_cm_timer_expires(&connection->timer, outgoing.now); /* a pause, then again */
         return;
     }
     connection->probe_source = (struct ch3rma_remote_address){
         rep->qp.reply_mr + offsetof(struct ch3rma_wire_reply_mr, probe_source), rep->qp.rkey};
+    ch3rma_stripes_connect(connection->stripes, rep);
     connection->credits = rep->credits;
     connection->credits.receives = ch3rma_at_most(ch3rma_device.rq_depth, rep->credits.receives);
     connection->writes_in_order = rep->writes_in_order;
@@ -367,6 +380,8 @@ static bool progress(void)
     if (ch3rma_device_fault() != NULL) /* it may never complete anything again */
         ch3rma_sender_fail(sender, ch3rma_device_fault());
     bool any = ch3rma_sender_poll(sender);
+    for (uint32_t i = 0; i < ch3rma_rails.count; i++)
+        any |= ch3rma_sender_poll(&ch3rma_rails.rail[i].origin);
     ch3rma_watchdog_check();
     if (outgoing.changing == NULL && !is_called_upon())
         return any;

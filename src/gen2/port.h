@@ -63,6 +63,7 @@ struct ch3rma_port_criteria {
     int number;         /* 0 for any */
     int home;           /* the rank's NUMA node */
     int (*distance)(int from, int to);
+    unsigned turn; /* ranks with consecutive ones take different ports, of those that are as good */
 };
 
 /* From the settings and from where this rank runs. */
@@ -78,6 +79,12 @@ ch3rma_status ch3rma_port_fabrics(const struct ch3rma_ports *ports,
 const struct ch3rma_port *ch3rma_port_best(const struct ch3rma_ports *ports,
                                            const struct ch3rma_port_criteria *criteria,
                                            uint64_t fabric);
+
+/* The best other eligible ports, on any fabric, up to `most`. Returns how many. */
+size_t ch3rma_port_further_rails(const struct ch3rma_ports *ports,
+                                 const struct ch3rma_port_criteria *criteria, uint64_t fabric,
+                                 const struct ch3rma_port *first, size_t most,
+                                 const struct ch3rma_port *rails[CH3RMA_MAX_PORTS]);
 
 /* The port's membership in the fabric; NULL if it is not on it. */
 const struct ch3rma_partition *ch3rma_port_partition(const struct ch3rma_port *port,

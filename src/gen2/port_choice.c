@@ -165,18 +165,59 @@ static bool is_earlier_rail(const struct ch3rma_port *port, const struct ch3rma_
     return strcmp(port->device, other->device) < 0;
 }
 
+static bool is_preferred(const struct ch3rma_port *port, const struct ch3rma_port *other,
+                         const struct ch3rma_port_criteria *criteria, uint64_t fabric)
+{
+    return fabric & CH3RMA_NET_ONE_RAIL ? is_earlier_rail(port, other)
+                                        : is_better(port, other, criteria);
+}
+
+/* The sum of the turn's digits in base `count`. Its remainder alone would give one port to all of a
+ * socket's ranks, where the launcher deals ranks to sockets in turn. */
+static size_t place_for(size_t turn, size_t count)
+{
+    size_t sum = 0;
+    for (; turn > 0 && count > 1; turn /= count)
+        sum += turn % count;
+    return sum % count;
+}
+
 const struct ch3rma_port *ch3rma_port_best(const struct ch3rma_ports *ports,
                                            const struct ch3rma_port_criteria *criteria,
                                            uint64_t fabric)
 {
-    const struct ch3rma_port *best = NULL;
+    const struct ch3rma_port *best[CH3RMA_MAX_PORTS];
+    size_t count = 0;
     for (size_t i = 0; i < ports->count; i++) {
         const struct ch3rma_port *port = &ports->port[i];
         if (!is_eligible(port, criteria) || ch3rma_port_partition(port, fabric) == NULL)
             continue;
-        if (best == NULL || (fabric & CH3RMA_NET_ONE_RAIL ? is_earlier_rail(port, best)
-                                                          : is_better(port, best, criteria)))
-            best = port;
+        if (count > 0 && is_preferred(port, best[0], criteria, fabric))
+            count = 0;
+        if (count == 0 || !is_preferred(best[0], port, criteria, fabric))
+            best[count++] = port;
     }
-    return best;
+    if (count == 0)
+        return NULL;
+    return best[fabric & CH3RMA_NET_ONE_RAIL ? 0 : place_for(criteria->turn, count)];
+}
+
+/* Equal ports go in a circle from the first rail, so that spread ranks stay spread. */
+size_t ch3rma_port_further_rails(const struct ch3rma_ports *ports,
+                                 const struct ch3rma_port_criteria *criteria, uint64_t fabric,
+                                 const struct ch3rma_port *first, size_t most,
+                                 const struct ch3rma_port *rails[CH3RMA_MAX_PORTS])
+{
+    const size_t start = (size_t)(first - ports->port);
+    size_t count = 0;
+    for (size_t step = 1; step < ports->count; step++) {
+        const struct ch3rma_port *port = &ports->port[(start + step) % ports->count];
+        if (!is_eligible(port, criteria))
+            continue;
+        size_t place = count++;
+        for (; place > 0 && is_preferred(port, rails[place - 1], criteria, fabric); place--)
+            rails[place] = rails[place - 1];
+        rails[place] = port;
+    }
+    return count < most ? count : most;
 }

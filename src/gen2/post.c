@@ -21,7 +21,7 @@ void ch3rma_sender_ring_doorbell(struct ch3rma_sender *sender)
     batch->length = 0;
     batch->qp = NULL;
     if (error != 0) {
-        ch3rma_say("%s refused a work request (%s)", ch3rma_device.port.device, strerror(error));
+        ch3rma_say("%s refused a work request (%s)", sender->device->port.device, strerror(error));
         ch3rma_qp_fail(qp, "the device refused a work request");
         return;
     }

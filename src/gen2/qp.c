@@ -30,16 +30,16 @@ ch3rma_status ch3rma_qp_create(struct ch3rma_qp *qp)
     struct ibv_qp_init_attr attr = {.send_cq = cq->ibv,
                                     .recv_cq = is_target(qp) ? sender->recv_cq : cq->ibv,
                                     .qp_type = IBV_QPT_RC,
-                                    .cap = {.max_send_wr = ch3rma_device.sq_depth,
-                                            .max_recv_wr = ch3rma_device.rq_depth,
+                                    .cap = {.max_send_wr = qp->sender->device->sq_depth,
+                                            .max_recv_wr = qp->sender->device->rq_depth,
                                             .max_send_sge = 1,
                                             .max_recv_sge = 1,
-                                            .max_inline_data = ch3rma_device.inline_bytes}};
-    qp->ibv = ibv_create_qp(ch3rma_device.pd, &attr);
+                                            .max_inline_data = qp->sender->device->inline_bytes}};
+    qp->ibv = ibv_create_qp(qp->sender->device->pd, &attr);
     if (qp->ibv == NULL)
         return CH3RMA_DEVICE_FAIL("make a queue pair", errno);
     /* A driver may accept the size and grant less, as hfi1 does. */
-    qp->inline_bytes = ch3rma_at_most(ch3rma_device.inline_bytes, attr.cap.max_inline_data);
+    qp->inline_bytes = ch3rma_at_most(qp->sender->device->inline_bytes, attr.cap.max_inline_data);
     qp->last_use = sender->counts.doorbells;
     qp->cq = cq;
     qp->index = 0;
@@ -116,11 +116,11 @@ uint8_t ch3rma_qp_ack_timeout(uint64_t timeout_nanoseconds)
 }
 
 /* Only origins post READs and atomics, and only targets serve them. */
-static uint16_t max_rd_atomic(const struct ch3rma_qp *qp)
+uint8_t ch3rma_qp_max_rd_atomic(const struct ch3rma_qp *qp)
 {
-    const int limit = is_target(qp) ? ch3rma_device.limits.max_qp_rd_atom
-                                    : ch3rma_device.limits.max_qp_init_rd_atom;
-    return (uint16_t)ch3rma_at_most(MAX_RD_ATOMIC, (uint64_t)limit);
+    const int limit = is_target(qp) ? qp->sender->device->limits.max_qp_rd_atom
+                                    : qp->sender->device->limits.max_qp_init_rd_atom;
+    return (uint8_t)ch3rma_at_most(MAX_RD_ATOMIC, (uint64_t)limit);
 }
 
 struct ch3rma_qp_info ch3rma_qp_describe(const struct ch3rma_qp *qp,
@@ -129,9 +129,9 @@ struct ch3rma_qp_info ch3rma_qp_describe(const struct ch3rma_qp *qp,
     return (struct ch3rma_qp_info){.reply_mr = (uintptr_t)reply_mr->start,
                                    .rkey = reply_mr->rkey,
                                    .qp_num = qp->ibv->qp_num,
-                                   .max_message = ch3rma_device.max_message,
-                                   .mtu = (uint16_t)ch3rma_device.mtu,
-                                   .max_rd_atomic = max_rd_atomic(qp)};
+                                   .max_message = qp->sender->device->max_message,
+                                   .mtu = (uint16_t)qp->sender->device->mtu,
+                                   .max_rd_atomic = ch3rma_qp_max_rd_atomic(qp)};
 }
 
 int ch3rma_qp_post_receive(struct ch3rma_qp *qp)
@@ -144,12 +144,12 @@ int ch3rma_qp_post_receive(struct ch3rma_qp *qp)
 static int modify_to_init(const struct ch3rma_qp *qp)
 {
     struct ibv_qp_attr attr = {.qp_state = IBV_QPS_INIT,
-                               .pkey_index = ch3rma_device.port.pkey_index,
-                               .port_num = (uint8_t)ch3rma_device.port.number,
+                               .pkey_index = qp->sender->device->port.pkey_index,
+                               .port_num = (uint8_t)qp->sender->device->port.number,
                                .qp_access_flags = IBV_ACCESS_REMOTE_WRITE};
     if (is_target(qp))
         attr.qp_access_flags |= IBV_ACCESS_REMOTE_READ;
-    if (is_target(qp) && ch3rma_device_has_atomics())
+    if (is_target(qp) && ch3rma_device_has_atomics(qp->sender->device))
         attr.qp_access_flags |= IBV_ACCESS_REMOTE_ATOMIC;
     return ibv_modify_qp(qp->ibv, &attr,
                          IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
@@ -160,12 +160,12 @@ static int modify_to_rtr(const struct ch3rma_qp *qp, const struct ch3rma_net_add
 {
     struct ibv_qp_attr attr = {.qp_state = IBV_QPS_RTR,
                                .path_mtu =
-                                   (enum ibv_mtu)ch3rma_at_most(ch3rma_device.mtu, info->mtu),
+                                   (enum ibv_mtu)ch3rma_at_most(qp->sender->device->mtu, info->mtu),
                                .dest_qp_num = info->qp_num,
                                .rq_psn = psn,
                                .max_dest_rd_atomic = is_target(qp) ? reads : 1,
                                .min_rnr_timer = MIN_RNR_TIMER,
-                               .ah_attr = ch3rma_device_ah_attr(peer)};
+                               .ah_attr = ch3rma_device_ah_attr(qp->sender->device, peer)};
     return ibv_modify_qp(qp->ibv, &attr,
                          IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
                              IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
@@ -187,11 +187,11 @@ static int modify_to_rts(const struct ch3rma_qp *qp, uint32_t psn, uint8_t reads
 ch3rma_status ch3rma_qp_connect(struct ch3rma_qp *qp, const struct ch3rma_net_address *peer,
                                 const struct ch3rma_qp_info *info, uint64_t request_id)
 {
-    const uint8_t reads = (uint8_t)ch3rma_at_most(max_rd_atomic(qp), info->max_rd_atomic);
+    const uint8_t reads = (uint8_t)ch3rma_at_most(ch3rma_qp_max_rd_atomic(qp), info->max_rd_atomic);
     const uint32_t psn = request_id & PSN_MASK;
-    qp->max_message = ch3rma_at_most(ch3rma_device.max_message, info->max_message);
+    qp->max_message = ch3rma_at_most(qp->sender->device->max_message, info->max_message);
     int error = modify_to_init(qp);
-    for (uint32_t i = 0; i < ch3rma_device.rq_depth && error == 0; i++)
+    for (uint32_t i = 0; i < qp->sender->device->rq_depth && error == 0; i++)
         error = ch3rma_qp_post_receive(qp);
     if (error == 0)
         error = modify_to_rtr(qp, peer, info, psn, reads);

@@ -1,8 +1,9 @@
 /* RC queue pairs (QPs) and their send completion queues (CQs).
  *
- * The origin side and the target side each have one sender: a QP for each connection, and what
- * those QPs share. Nothing here waits or locks; what guards a side guards its sender. The last work
- * request of each doorbell is signalled, and no other, so every post is followed by a completion.
+ * The origin side and the target side each have one sender a rail: a QP for each connection, and
+ * what those QPs share. Nothing here waits or locks; what guards a side guards its sender. The last
+ * work request of each doorbell is signalled, and no other, so every post is followed by a
+ * completion.
  */
 #ifndef CH3RMA_GEN2_QP_H
 #define CH3RMA_GEN2_QP_H
@@ -39,6 +40,10 @@ struct ch3rma_qp {
     struct ch3rma_bounce *oldest_bounce, *newest_bounce;
     size_t bounce_bytes;
     const char *failure; /* NULL while it works */
+
+    /* watchdog.c, on the origin side */
+    uint64_t watched_request; /* the oldest that had not completed at the last look */
+    uint64_t watched_since;
 };
 
 /* Work requests of one QP that await their doorbell. Work for another QP posts them first. */
@@ -58,6 +63,7 @@ struct ch3rma_sender_counts {
 };
 
 struct ch3rma_sender {
+    const struct ch3rma_device *device;
     struct ch3rma_bounce_pool pool;
     /* The target side's. The origin side has neither: its receives complete on the send CQs. */
     struct ibv_comp_channel *channel;
@@ -87,6 +93,8 @@ void ch3rma_qp_destroy(struct ch3rma_qp *qp);
 
 struct ch3rma_qp_info ch3rma_qp_describe(const struct ch3rma_qp *qp,
                                          const struct ch3rma_mr *reply_mr);
+
+uint8_t ch3rma_qp_max_rd_atomic(const struct ch3rma_qp *qp);
 
 /* Takes it to RTS, within the limits of both ends, and fills its receive queue. */
 ch3rma_status ch3rma_qp_connect(struct ch3rma_qp *qp, const struct ch3rma_net_address *peer,
@@ -142,7 +150,8 @@ static inline bool ch3rma_qp_can_post(const struct ch3rma_qp *qp, enum ch3rma_wr
            !(ch3rma_qp_needs_fence(qp, order) && ch3rma_device.fences_stall);
 }
 
-/* Adds a work request to the batch: the one way to post. Only if ch3rma_qp_can_post. */
+/* Adds a work request to the batch: the one way to post. Only if it has a QP with room, which on
+ * the first rail ch3rma_qp_can_post tells. */
 void ch3rma_qp_post(struct ch3rma_qp *qp, const struct ch3rma_wr *wr);
 
 /* NULL if the pool has none, or if this QP has its share already. */

@@ -1,5 +1,6 @@
 #include "gen2/receive_ring.h"
 
+#include "gen2/rail.h"
 #include "gen2/wire.h"
 #include "util/bytes.h"
 #include "util/clock.h"
@@ -80,7 +81,8 @@ ch3rma_status ch3rma_receive_rings_open(size_t ams, uint32_t limit)
     const uint32_t ams_per_ring = ams >= FEWEST_AMS_FOR_THAT ? AMS_PER_RING : AMS_PER_RING - 1;
     rings.ring_bytes = ams_per_ring * AM_BYTES;
     rings.rings_per_chunk = (uint32_t)(ams / ams_per_ring);
-    rings.limit = (uint32_t)ch3rma_min(limit, ch3rma_dreg_limit() / LIMIT_SHARE / rings.ring_bytes);
+    rings.limit =
+        (uint32_t)ch3rma_min(limit, ch3rma_rails_pin_limit() / LIMIT_SHARE / rings.ring_bytes);
     rings.may_ask_at = 0;
     const ch3rma_status status = make_chunk();
     adopt_chunk();

@@ -3,7 +3,7 @@
 #define CH3RMA_GEN2_TARGET_H
 
 #include "gen2/cm.h"
-#include "gen2/qp.h"
+#include "gen2/rail.h"
 #include "gen2/receive_ring.h"
 
 #include <sys/queue.h>
@@ -27,6 +27,7 @@ struct ch3rma_incoming {
     uint64_t request_id;           /* of its latest REQ */
     struct ch3rma_qp_info peer_qp; /* likewise */
     struct ch3rma_receive_ring *ring;
+    struct ch3rma_incoming_rails *rails; /* NULL unless this process has further ones */
     bool writes_in_order;
     bool may_owe_notification; /* if it fails, the origin must fail too */
     bool is_backlogged;

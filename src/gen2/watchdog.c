@@ -33,31 +33,23 @@ const char *ch3rma_watchdog_explain_silence(void)
 }
 
 /* For how long its oldest work request has been watched. */
-static uint64_t silence_of(struct ch3rma_connection *connection, uint64_t clock)
+static uint64_t silence_of(struct ch3rma_qp *qp, uint64_t clock)
 {
-    const struct ch3rma_qp *qp = &connection->qp;
     if (qp->posted == qp->completed)
         return 0;
-    if (connection->watched_request != qp->completed + 1) {
-        connection->watched_request = qp->completed + 1;
-        connection->watched_since = clock;
+    if (qp->watched_request != qp->completed + 1) {
+        qp->watched_request = qp->completed + 1;
+        qp->watched_since = clock;
     }
-    return clock - connection->watched_since;
+    return clock - qp->watched_since;
 }
 
-void ch3rma_watchdog_check(void)
+static void look_at(const struct ch3rma_sender *sender, uint64_t clock)
 {
-    const struct ch3rma_sender *sender = &ch3rma_gen2_origin.sender;
     const uint64_t timeout = ch3rma_settings.timeout;
-    if (sender->busy_qps == 0 || ++watchdog.polls % POLLS_PER_CLOCK != 0)
-        return;
-    const uint64_t clock = ch3rma_watchdog_clock(ch3rma_now());
-    if (clock < watchdog.next_look)
-        return;
-    watchdog.next_look = clock + timeout / LOOKS_PER_TIMEOUT;
     for (struct ch3rma_qp *qp = ch3rma_sender_next_qp(sender, NULL), *next; qp != NULL; qp = next) {
         next = ch3rma_sender_next_qp(sender, qp);
-        const uint64_t silence = silence_of((struct ch3rma_connection *)qp, clock);
+        const uint64_t silence = silence_of(qp, clock);
         if (silence >= timeout) {
             ch3rma_qp_fail(qp, ch3rma_watchdog_explain_silence());
         } else if (silence >= timeout / 4 && clock >= watchdog.next_device_test) {
@@ -65,4 +57,20 @@ void ch3rma_watchdog_check(void)
             ch3rma_cm_test_device();
         }
     }
+}
+
+void ch3rma_watchdog_check(void)
+{
+    uint32_t busy_qps = ch3rma_gen2_origin.sender.busy_qps;
+    for (uint32_t i = 0; i < ch3rma_rails.count; i++)
+        busy_qps += ch3rma_rails.rail[i].origin.busy_qps;
+    if (busy_qps == 0 || ++watchdog.polls % POLLS_PER_CLOCK != 0)
+        return;
+    const uint64_t clock = ch3rma_watchdog_clock(ch3rma_now());
+    if (clock < watchdog.next_look)
+        return;
+    watchdog.next_look = clock + ch3rma_settings.timeout / LOOKS_PER_TIMEOUT;
+    look_at(&ch3rma_gen2_origin.sender, clock);
+    for (uint32_t i = 0; i < ch3rma_rails.count; i++)
+        look_at(&ch3rma_rails.rail[i].origin, clock);
 }

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 enum {
-    CH3RMA_WIRE_PROTOCOL = 0x63337203,
+    CH3RMA_WIRE_PROTOCOL = 0x63337204,
     CH3RMA_WIRE_ALIGNMENT = 64,
     CH3RMA_CM_REASON_BYTES = 128
 };
@@ -48,6 +48,24 @@ struct ch3rma_qp_info {
     uint16_t max_rd_atomic;
 };
 
+/* The same for a further rail, with its port's address. */
+struct ch3rma_rail_info {
+    uint8_t gid[16];
+    uint32_t qp_num;    /* 0 if there is no such rail */
+    uint32_t probe_key; /* of the ch3rma_wire_reply_mr's first two words */
+    uint32_t max_message;
+    uint32_t fabric;
+    uint16_t lid, gigabits;
+    uint8_t mtu, max_rd_atomic, link;
+    uint8_t rail; /* its place in its process's ch3rma_rail_keys */
+};
+
+/* A REP answers each rail of the REQ in the same place. */
+struct ch3rma_rail_list {
+    struct ch3rma_rail_info rail[CH3RMA_FURTHER_RAILS];
+    uint32_t first_gigabits;
+};
+
 /* What a target sets aside for one connection's AMs. */
 struct ch3rma_am_credits {
     struct ch3rma_remote_address ring;
@@ -68,7 +86,10 @@ struct ch3rma_cm_message {
     struct ch3rma_am_credits credits; /* of a REP, like the next */
     uint64_t writes_in_order;
     uint64_t admissions; /* of a REJ: it grows while the target's queue of connects moves */
-    char reason[CH3RMA_CM_REASON_BYTES]; /* of a REJ or a failure */
+    union {
+        char reason[CH3RMA_CM_REASON_BYTES]; /* of a REJ or a failure */
+        struct ch3rma_rail_list rails;       /* of a REQ or a REP */
+    };
 };
 
 _Static_assert(sizeof(struct ch3rma_cm_message) <= 256, "it fits the smallest MTU");

@@ -354,6 +354,8 @@ bool ch3rma_regions_cluster(const struct ch3rma_exposure *exposure, uint64_t add
 
 struct ch3rma_region_key ch3rma_regions_key(struct ch3rma_exposure *exposure, uint64_t address)
 {
+    if (!exposure->dynamic)
+        return (struct ch3rma_region_key){.rail_keys = exposure->rail_keys};
     const struct ch3rma_region *region = find_region(exposure, address, 1);
     if (region == NULL || ch3rma_now() < region->refused_until || ch3rma_memcheck_is_active())
         return (struct ch3rma_region_key){0};
@@ -362,7 +364,8 @@ struct ch3rma_region_key ch3rma_regions_key(struct ch3rma_exposure *exposure, ui
             .start = region->start,
             .size = region->size,
             .detaches = atomic_load(&exposure->control->flags[CH3RMA_DETACH_FLAG]),
-            .key = ch3rma_pin_remote_key(region->pin)};
+            .key = ch3rma_pin_remote_key(region->pin),
+            .rail_keys = ch3rma_pin_registration(region->pin)->rail_keys};
     if (!atomic_exchange(&pinning.requested, true)) {
         pinning.window = exposure->number;
         pinning.address = address;

@@ -106,6 +106,11 @@ ch3rma_status ch3rma_winlist_pin_memory(struct ch3rma_exposure *exposure, uint32
         exposure->size == 0 ? CH3RMA_OK
                             : ch3rma_dreg_pin_window(ch3rma_pointer(exposure->start),
                                                      exposure->size, &exposure->memory_pin);
+    if (exposure->memory_pin != NULL) {
+        ch3rma_winlist_lock();
+        exposure->rail_keys = ch3rma_pin_registration(exposure->memory_pin)->rail_keys;
+        ch3rma_winlist_unlock();
+    }
     return key_of(status, exposure->memory_pin, remote_key);
 }
 

@@ -6,6 +6,7 @@
 
 #include "shm/block.h"
 #include "shm/control.h"
+#include "util/rail_keys.h"
 #include "util/rank_map.h"
 
 #include <sys/queue.h>
@@ -44,7 +45,8 @@ struct ch3rma_exposure {
     struct ch3rma_lockword *own_lock; /* the control block's */
 
     /* Set under the winlist lock, before any peer may use them. */
-    uint64_t start, size; /* unless dynamic */
+    uint64_t start, size; /* unless dynamic, like the next */
+    struct ch3rma_rail_keys rail_keys;
     struct ch3rma_gate_node node;
 
     /* Under the winlist lock. */

@@ -14,6 +14,7 @@ setups=(
     '4 tight --threads CH3RMA_SHARE_PAGES=no CH3RMA_QUEUE_PAIRS=4'
     '3 device CH3RMA_PIN_LIMIT=4M CH3RMA_QUEUE_PAIRS=2 STRICT_NIC_ORDER=relaxed'
     '3 roomy CH3RMA_HINTS=acc_single_intrinsic=true CH3RMA_CHECKS=loose' # its programs break the hint
+    '3 device CH3RMA_RAILS=3 CH3RMA_QUEUE_PAIRS=12 CH3RMA_PIN_LIMIT=1G STRICT_NIC_MEMLOCK=0x40000000 STRICT_NIC_PORTS=lanes=4/lanes=4/lanes=2,latency_us=3000 STRICT_NIC_MISCHIEF=60 STRICT_NIC_DELAY_US=1000'
 )
 devices=("${DEVICES[@]}")
 # shellcheck disable=SC2034 # for the suites

@@ -33,6 +33,11 @@ const struct port *port_of(const struct ibv_context *context)
     return &settings.ports[context->device - devices];
 }
 
+enum count byte_count_of(const struct ibv_context *context)
+{
+    return (enum count)(COUNT_BYTES_ON_STRICT0 + (context->device - devices));
+}
+
 void nic_lock(void)
 {
     pthread_mutex_lock(&lock);
@@ -225,7 +230,6 @@ struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
     domain->verbs = (struct ibv_pd){.context = context, .handle = ++domains_made};
     events_open(context);
     station_lock(home);
-    home->port = *port_of(context);
     home->mtu = settings.profile.mtu;
     station_unlock(home);
     nic_unlock();
@@ -246,7 +250,7 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *domain, struct ibv_ah_attr *route)
         return refuse(ENOMEM);
     struct address_handle *handle = object_new(sizeof *handle);
     handle->verbs = (struct ibv_ah){.context = domain->context, .pd = domain};
-    handle->lid = route_to_lid(route);
+    handle->lid = route_to_lid(port_of(domain->context), route);
     nic_lock();
     ((struct domain *)domain)->users++;
     nic_unlock();

@@ -1,4 +1,5 @@
-/* Asynchronous events, which go to the context that last made a domain, and names for messages. */
+/* Asynchronous events, and names for messages. Events go to one context: of the first device to
+ * have a domain, the one that last made one. */
 #include "nic.h"
 #include "strict_nic.h"
 
@@ -16,7 +17,7 @@ static struct event *events;
 
 void events_open(struct ibv_context *context)
 {
-    if (context == listener)
+    if (context == listener || (listener != NULL && listener->device != context->device))
         return;
     events_close(listener);
     listener = context;

@@ -56,6 +56,7 @@ struct request {
     struct ibv_sge *sges;
     int sge_count;
     uint64_t due;
+    uint64_t earliest;           /* even in a hurry */
     struct piece pieces[PIECES]; /* still to move, last first */
     int piece_count;
     bool done, doomed;
@@ -103,11 +104,12 @@ void object_free(void *object);
 bool still_in_use(unsigned users, const char *what);
 
 const struct port *port_of(const struct ibv_context *context);
+enum count byte_count_of(const struct ibv_context *context);
 
 /* ---- port.c ---- */
 
 uint16_t port_pkey(const struct port *port, uint32_t index);
-uint16_t route_to_lid(const struct ibv_ah_attr *route);
+uint16_t route_to_lid(const struct port *port, const struct ibv_ah_attr *route);
 bool route_is_open(const struct station *station);
 
 /* Whether the fabric takes the request's packets from this process to that endpoint. */

@@ -30,8 +30,9 @@ int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv
     if (port != PORT)
         return errno = EINVAL;
     bool ethernet = settings.profile.ethernet;
+    const bool is_up = route_is_open(home) && !port_of(context)->is_down;
     struct ibv_port_attr attributes = {
-        .state = route_is_open(home) ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
+        .state = is_up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
         .max_mtu = IBV_MTU_4096,
         .active_mtu = settings.profile.mtu,
         .gid_tbl_len = ethernet ? ETHERNET_GIDS : 1,
@@ -41,7 +42,7 @@ int ibv_query_port(struct ibv_context *context, uint8_t port, struct _compat_ibv
         .sm_lid = ethernet ? 0 : 1,
         .active_width = width_code(port_of(context)->lanes),
         .active_speed = 32,
-        .phys_state = route_is_open(home) ? 5 : 3,
+        .phys_state = is_up ? 5 : 3,
         .link_layer = ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND,
         .flags = ethernet ? IBV_QPF_GRH_REQUIRED : 0,
     };
@@ -118,17 +119,16 @@ int ibv_get_pkey_index(struct ibv_context *context, uint8_t port, __be16 wanted)
     return -1;
 }
 
-uint16_t route_to_lid(const struct ibv_ah_attr *route)
+uint16_t route_to_lid(const struct port *port, const struct ibv_ah_attr *route)
 {
     struct ibv_gid_entry source;
     REQUIRE(route->port_num == PORT, "a route leaves by port %u", route->port_num);
-    REQUIRE(!route->is_global ||
-                describe_gid(&home->port, PORT, route->grh.sgid_index, &source) == 0,
+    REQUIRE(!route->is_global || describe_gid(port, PORT, route->grh.sgid_index, &source) == 0,
             "a route starts at GID %u, which is empty", route->grh.sgid_index);
     if (!settings.profile.ethernet)
         return route->dlid;
     REQUIRE(route->is_global && route->grh.hop_limit > 0, "RoCE needs a global route with hops");
-    REQUIRE(home->port.lossless_class < 0 || route->grh.traffic_class == home->port.lossless_class,
+    REQUIRE(port->lossless_class < 0 || route->grh.traffic_class == port->lossless_class,
             "traffic class %u is not the lossless one", route->grh.traffic_class);
     const uint8_t *gid = route->grh.dgid.raw;
     REQUIRE(memcmp(gid, source.gid.raw, GID_BYTES - 2) == 0, "a route joins two address families");
@@ -148,8 +148,10 @@ bool route_carries(const struct queue_pair *pair, const struct request *request,
     uint32_t packet = request->bytes;
     if (pair->verbs.qp_type == IBV_QPT_RC && packet > 128U << pair->attributes.path_mtu)
         packet = 128U << pair->attributes.path_mtu;
-    return route_is_open(station) && home->port.network == station->port.network &&
-           home->port.subnet == station->port.subnet &&
-           pkeys_match(pair->endpoint->pkey, far->pkey) && packet <= home->port.path_mtu &&
-           packet <= station->port.path_mtu && packet <= 128U << station->mtu;
+    const struct port *port = port_of(pair->verbs.context);
+    const bool has_died =
+        port->dies_after != 0 && count_of(byte_count_of(pair->verbs.context)) > port->dies_after;
+    return route_is_open(station) && !port->is_down && !has_died && port->network == far->network &&
+           port->subnet == far->subnet && pkeys_match(pair->endpoint->pkey, far->pkey) &&
+           packet <= port->path_mtu && packet <= far->path_mtu && packet <= 128U << station->mtu;
 }

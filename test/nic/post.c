@@ -90,7 +90,7 @@ static void take_data(struct queue_pair *pair, struct request *request, const st
     keys_hold(request, 1);
 }
 
-static void count_request(const struct request *request)
+static void count_request(const struct queue_pair *pair, const struct request *request)
 {
     enum count kind = COUNT_WRITES;
     if (is_read(request))
@@ -100,6 +100,7 @@ static void count_request(const struct request *request)
     count_add(kind, 1);
     count_add(COUNT_REQUESTS, 1);
     count_add(COUNT_BYTES, request->bytes);
+    count_add(byte_count_of(pair->verbs.context), request->bytes);
     count_add(COUNT_INLINE, (request->flags & IBV_SEND_INLINE) != 0);
     count_add(COUNT_SIGNALLED, (request->flags & IBV_SEND_SIGNALED) != 0);
     count_add(COUNT_FENCED, (request->flags & IBV_SEND_FENCE) != 0);
@@ -145,7 +146,7 @@ static void append(struct queue_pair *pair, const struct ibv_send_wr *posted)
         request->remote_key = posted->wr.rdma.rkey;
     }
     take_data(pair, request, posted->sg_list);
-    count_request(request);
+    count_request(pair, request);
     if (count_of(COUNT_REQUESTS) == settings.cut_at_request)
         link_cut();
     wire_schedule(pair, request);

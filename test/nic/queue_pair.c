@@ -88,11 +88,15 @@ static struct queue_pair *make(struct ibv_pd *domain, const struct ibv_qp_init_a
     count_uses(&pair->verbs, 1);
     pairs[slot] = pair;
 
+    const struct port *port = port_of(domain->context);
     station_lock(home);
     *pair->endpoint =
         (struct endpoint){.number = pair->verbs.qp_num,
                           .type = wanted->qp_type,
                           .domain = domain->handle,
+                          .network = port->network,
+                          .subnet = port->subnet,
+                          .path_mtu = port->path_mtu,
                           .receives = receives,
                           .completions = ((struct completion_queue *)wanted->recv_cq)->ring};
     station_unlock(home);
@@ -223,12 +227,12 @@ static void step_forward(struct queue_pair *pair, const struct ibv_qp_attr *want
     struct endpoint *endpoint = pair->endpoint;
     station_lock(home);
     if (mask & IBV_QP_AV)
-        endpoint->peer_lid = route_to_lid(&now->ah_attr);
+        endpoint->peer_lid = route_to_lid(port_of(pair->verbs.context), &now->ah_attr);
     endpoint->state = wanted->qp_state;
     endpoint->mtu = now->path_mtu;
     endpoint->access = now->qp_access_flags;
     endpoint->queue_key = now->qkey;
-    endpoint->pkey = port_pkey(&home->port, now->pkey_index);
+    endpoint->pkey = port_pkey(port_of(pair->verbs.context), now->pkey_index);
     endpoint->peer_number = now->dest_qp_num;
     endpoint->first_sequence = now->rq_psn;
     endpoint->reads_accepted = now->max_dest_rd_atomic;

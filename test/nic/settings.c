@@ -52,8 +52,9 @@ static int choice_of(const char *name, const char *const *words)
 
 static struct port parse_port(char *text)
 {
-    enum { NETWORK, SUBNET, LANES, PATH_MTU, CLASS, PKEY };
-    static char *const keys[] = {"network", "subnet", "lanes", "path_mtu", "class", "pkey", NULL};
+    enum { NETWORK, SUBNET, LANES, PATH_MTU, DOWN, LATENCY, DIES_AFTER, CLASS, PKEY };
+    static char *const keys[] = {"network",    "subnet",     "lanes", "path_mtu", "down",
+                                 "latency_us", "dies_after", "class", "pkey",     NULL};
     struct port port = {.lanes = 4, .path_mtu = UINT32_MAX, .lossless_class = -1};
     int pkeys = 0;
     while (*text != '\0') {
@@ -62,7 +63,8 @@ static struct port parse_port(char *text)
         if (key < 0 || word == NULL || (key == PKEY && pkeys == MOST_PARTITIONS))
             give_up("STRICT_NIC_PORTS has a wrong key; docs/faults.md lists them");
         const uint32_t value = (uint32_t)parse_number("STRICT_NIC_PORTS", word);
-        uint32_t *const fields[] = {&port.network, &port.subnet, &port.lanes, &port.path_mtu};
+        uint32_t *const fields[] = {&port.network, &port.subnet,  &port.lanes,     &port.path_mtu,
+                                    &port.is_down, &port.latency, &port.dies_after};
         if (key == PKEY)
             port.pkeys[pkeys++] = (uint16_t)value;
         else if (key == CLASS)

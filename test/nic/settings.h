@@ -8,11 +8,14 @@ enum { MOST_DEVICES = 4 };
 
 /* How one device's port is cabled and configured. */
 struct port {
-    uint32_t network;   /* ports hear each other only on the same one */
-    uint32_t subnet;    /* the last byte of the InfiniBand prefix */
-    uint32_t lanes;     /* of 25 Gb/s */
-    uint32_t path_mtu;  /* bytes; its switch drops longer packets */
-    int lossless_class; /* any other traffic class is a breach, unless this is -1 */
+    uint32_t network;  /* ports hear each other only on the same one */
+    uint32_t subnet;   /* the last byte of the InfiniBand prefix */
+    uint32_t lanes;    /* of 25 Gb/s */
+    uint32_t path_mtu; /* bytes; its switch drops longer packets */
+    uint32_t is_down;
+    uint32_t latency;    /* microseconds before which no request takes effect */
+    uint32_t dies_after; /* bytes posted on it, after which it sends nothing; 0 for never */
+    int lossless_class;  /* any other traffic class is a breach, unless this is -1 */
     uint16_t pkeys[MOST_PARTITIONS];
 };
 

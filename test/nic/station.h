@@ -47,6 +47,7 @@ struct endpoint {
     uint32_t peer_number, first_sequence, reads_accepted, not_ready_timer;
     uint16_t peer_lid, pkey;
     ring_id receives, completions;
+    uint32_t network, subnet, path_mtu; /* of its port */
 };
 
 struct receive {
@@ -87,7 +88,6 @@ struct station {
     _Atomic bool ready, cut;
     pid_t process;
     void *own_address;
-    struct port port; /* of the device that last made a domain */
     enum ibv_mtu mtu;
     _Atomic uint32_t key_slots_used;
     struct endpoint endpoints[ENDPOINT_SLOTS];

@@ -80,6 +80,7 @@ void wire_schedule(struct queue_pair *pair, struct request *request)
 {
     read_clock();
     request->due = perhaps_later(pair);
+    request->earliest = now + (uint64_t)1000 * port_of(pair->verbs.context)->latency;
     if (!is_send(request))
         cut_into_pieces(pair, request);
     if (!pair->busy) {
@@ -347,7 +348,7 @@ static bool issue_next(struct queue_pair *pair)
         return false;
     struct request *request = request_at(pair, pair->issued);
     bool held = request->doomed || request->flags & IBV_SEND_FENCE;
-    if (!is_due(request->due) || (held && pair->reads_in_flight > 0))
+    if (now < request->earliest || !is_due(request->due) || (held && pair->reads_in_flight > 0))
         return false;
     if (request->doomed) {
         /* InfiniBand halts only the sends of a datagram pair; Soft-RoCE stops it whole. */

@@ -58,14 +58,14 @@ static void break_port(struct ch3rma_port *port, const char *problem)
 
 static const struct ch3rma_port *best(int home, uint64_t fabric, const char *device, int number)
 {
-    return ch3rma_port_best(&ports, &(struct ch3rma_port_criteria){device, number, home, distance},
-                            fabric);
+    return ch3rma_port_best(
+        &ports, &(struct ch3rma_port_criteria){device, number, home, distance, 0}, fabric);
 }
 
 static void expect_fabrics(int home, const uint64_t expected[CH3RMA_NET_FABRICS])
 {
     uint64_t fabrics[CH3RMA_NET_FABRICS];
-    const struct ch3rma_port_criteria criteria = {"", 0, home, distance};
+    const struct ch3rma_port_criteria criteria = {"", 0, home, distance, 0};
     ck_assert_int_eq(ch3rma_port_fabrics(&ports, &criteria, fabrics), CH3RMA_OK);
     for (size_t i = 0; i < CH3RMA_NET_FABRICS; i++)
         ck_assert_uint_eq(fabrics[i], expected[i]);
@@ -74,7 +74,7 @@ static void expect_fabrics(int home, const uint64_t expected[CH3RMA_NET_FABRICS]
 static void expect_refusal(const char *device, int number, const char *message)
 {
     uint64_t fabrics[CH3RMA_NET_FABRICS] = {RED};
-    const struct ch3rma_port_criteria criteria = {device, number, 0, distance};
+    const struct ch3rma_port_criteria criteria = {device, number, 0, distance, 0};
     ck_assert_int_eq(ch3rma_port_fabrics(&ports, &criteria, fabrics), CH3RMA_ERR_OTHER);
     ck_assert_uint_eq(fabrics[0], 0);
     ck_assert_str_eq(ch3rma_explanation(), message);
@@ -101,6 +101,48 @@ START_TEST(a_near_port_that_is_down_or_elsewhere_is_passed_over)
     ck_assert_ptr_eq(best(0, RED, "", 0), far);
     ck_assert_ptr_null(best(0, GREEN, "", 0));
     ck_assert_ptr_null(best(0, 0, "", 0));
+}
+END_TEST
+
+START_TEST(ranks_spread_over_equal_ports_however_they_are_dealt)
+{
+    enum { RANKS = 16 };
+    const struct ch3rma_port *first = add("mlx5_0", 1, 0, RED);
+    add("far", 1, 3, RED);
+    add("slow", 1, 0, RED)->megabits = SLOW;
+    break_port(add("down", 1, 0, RED), "is down");
+    const struct ch3rma_port *second = add("mlx5_1", 1, 0, RED);
+    for (unsigned sockets = 1; sockets <= 4; sockets *= 2) {
+        int on_first = 0;
+        for (unsigned rank = 0; rank < RANKS; rank++) {
+            const struct ch3rma_port_criteria criteria = {"", 0, 0, distance, rank * sockets};
+            const struct ch3rma_port *port = ch3rma_port_best(&ports, &criteria, RED);
+            ck_assert(port == first || port == second);
+            on_first += port == first;
+            ck_assert_str_eq(ch3rma_port_best(&ports, &criteria, RED | CH3RMA_NET_ONE_RAIL)->device,
+                             "far");
+        }
+        ck_assert_int_eq(on_first, RANKS / 2);
+    }
+}
+END_TEST
+
+START_TEST(further_rails_go_by_speed_and_then_in_a_circle)
+{
+    const struct ch3rma_port *rails[CH3RMA_MAX_PORTS];
+    struct ch3rma_port_criteria criteria = {"", 0, 0, distance, 0};
+    const struct ch3rma_port *before = add("mlx5_0", 1, 0, RED);
+    const struct ch3rma_port *first = add("mlx5_1", 1, 0, RED);
+    struct ch3rma_port *slow = add("slow", 1, 0, RED);
+    slow->megabits = SLOW;
+    break_port(add("down", 1, 0, RED), "is down");
+    const struct ch3rma_port *after = add("mlx5_2", 1, 0, BLUE);
+    ck_assert_uint_eq(ch3rma_port_further_rails(&ports, &criteria, RED, first, 3, rails), 3);
+    ck_assert(rails[0] == after && rails[1] == before && rails[2] == slow);
+    ck_assert_uint_eq(ch3rma_port_further_rails(&ports, &criteria, RED, first, 1, rails), 1);
+    criteria.device = "slow,mlx5_1,down";
+    ck_assert_uint_eq(ch3rma_port_further_rails(&ports, &criteria, RED, first, 3, rails), 1);
+    ck_assert_ptr_eq(rails[0], slow);
 }
 END_TEST
 
@@ -188,6 +230,8 @@ int main(void)
     TCase *cases = tcase_create("choice");
     tcase_add_test(cases, each_socket_takes_its_own_adapter);
     tcase_add_test(cases, a_near_port_that_is_down_or_elsewhere_is_passed_over);
+    tcase_add_test(cases, ranks_spread_over_equal_ports_however_they_are_dealt);
+    tcase_add_test(cases, further_rails_go_by_speed_and_then_in_a_circle);
     tcase_add_test(cases, a_fast_port_beats_a_near_one);
     tcase_add_test(cases, the_setting_overrides_distance);
     tcase_add_test(cases, fabrics_go_by_speed_then_kind_then_distance);

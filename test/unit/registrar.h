@@ -107,7 +107,7 @@ static inline size_t pages(size_t count)
 
 static inline void open_dreg(size_t limit_pages)
 {
-    static const struct ch3rma_registrar registrar = {record_pin, record_unpin};
+    static const struct ch3rma_registrar registrar = {.pin = record_pin, .unpin = record_unpin};
     ch3rma_settings.pin_limit = pages(limit_pages);
     ck_assert_int_eq(ch3rma_dreg_open(&registrar), CH3RMA_OK);
 }

@@ -75,6 +75,7 @@ static const struct example valid[] = {
     {"CH3RMA_HINTS=2 : Acc_Single_Intrinsic = yes; which_accumulate_ops=sum, cswap;",
      "2 : Acc_Single_Intrinsic = yes; which_accumulate_ops=sum, cswap;"},
     {"CH3RMA_QUEUE_PAIRS=1000", "1000"},
+    {"CH3RMA_RAILS=4", "4"},
     {"CH3RMA_MTU= 1024", "1024"},
     {"CH3RMA_REPORT=1", "yes"},
     {"CH3RMA_REPORT=text", "yes"},
@@ -179,6 +180,7 @@ START_TEST(every_setting_reaches_its_field)
                            "CH3RMA_TRAFFIC_CLASS=6",
                            "CH3RMA_MTU=512",
                            "CH3RMA_QUEUE_PAIRS=9",
+                           "CH3RMA_RAILS=2",
                            "CH3RMA_HINTS=accumulate_max_bytes=8",
                            "CH3RMA_TIMEOUT=7",
                            "CH3RMA_STALL_SECONDS=8",
@@ -194,6 +196,7 @@ START_TEST(every_setting_reaches_its_field)
     ck_assert(strcmp(parsed.device, "rxe0") == 0 && parsed.port == 2 && parsed.gid_index == 3);
     ck_assert(parsed.service_level == 4 && parsed.partition_key == 5 && parsed.traffic_class == 6);
     ck_assert(parsed.mtu == 512 && parsed.host_buffers && parsed.queue_pairs == 9);
+    ck_assert_int_eq(parsed.rails, 2);
     ck_assert(parsed.timeout == 7 * CH3RMA_SECOND && parsed.stall_after == 8 * CH3RMA_SECOND);
     ck_assert(parsed.share_pages == CH3RMA_SHARE_PAGES_YES && parsed.checks == CH3RMA_CHECKS_LOOSE);
     ck_assert(parsed.report == CH3RMA_REPORT_JSON && strcmp(parsed.report_file, "r.json") == 0);

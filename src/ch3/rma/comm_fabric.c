@@ -64,6 +64,8 @@ ch3rma_status ch3rma_comm_find_fabrics(struct ch3rma_comm *comm, struct ch3rma_h
     int64_t lacking[CH3RMA_NET_FABRICS];
     *fabrics = (struct ch3rma_fabrics){0};
     trials.reaches_job &= ch3rma_context.network_established; /* or it may have closed since */
+    /* Parts of a job could each pass their trial on a rail of their own, and never meet later. */
+    ch3rma_net_set_turn(comm->size == ch3rma_context.job.size ? ch3rma_context.job.node_rank : 0);
     ch3rma_status status = ch3rma_agree(host, comm->rank, ch3rma_or_decline(prepare_offer(&mine)));
     struct offer first = mine;
     if (status == CH3RMA_OK)

@@ -19,14 +19,18 @@ struct ch3rma_key_cache {
 };
 
 static ch3rma_status move_block(struct ch3rma_channel *channel, enum ch3rma_kind kind, char *here,
-                                struct ch3rma_remote_address there, uint64_t bytes)
+                                uint64_t address, const struct ch3rma_rdma_keys *keys,
+                                uint64_t bytes)
 {
+    struct ch3rma_connection *connection = channel->connection;
+    const struct ch3rma_remote_address there = {address, keys->first_rail};
     return ch3rma_channel_check(
-        channel, kind == CH3RMA_PUT ? ch3rma_net_write(channel->connection, there, here, bytes)
-                                    : ch3rma_net_read(channel->connection, here, there, bytes));
+        channel, kind == CH3RMA_PUT
+                     ? ch3rma_net_write_striped(connection, there, &keys->further, here, bytes)
+                     : ch3rma_net_read_striped(connection, here, there, &keys->further, bytes));
 }
 
-/* ---- The keys of a dynamic window ---- */
+/* ---- The keys that are not in the table ---- */
 
 static bool spans(const struct cached_key *entry, int rank, uint64_t low, uint64_t high)
 {
@@ -41,12 +45,12 @@ static ch3rma_status revalidate(struct ch3rma_window *window, struct cached_key 
     const struct ch3rma_table_row *row = &window->table[key->rank];
     uint64_t detaches = UINT64_MAX;
     ch3rma_status status = CH3RMA_OK;
+    struct ch3rma_channel *channel = &ch3rma_ep_of(window, key->rank)->channel;
+    const struct ch3rma_remote_address count = ch3rma_flag_address(
+        (struct ch3rma_remote_address){row->address, row->key}, CH3RMA_DETACH_FLAG);
     if (row->pinned)
-        status =
-            move_block(&ch3rma_ep_of(window, key->rank)->channel, CH3RMA_GET, (char *)&detaches,
-                       ch3rma_flag_address((struct ch3rma_remote_address){row->address, row->key},
-                                           CH3RMA_DETACH_FLAG),
-                       sizeof detaches);
+        status = ch3rma_channel_check(
+            channel, ch3rma_net_read(channel->connection, &detaches, count, sizeof detaches));
     if (status == CH3RMA_OK)
         status = ch3rma_await_replies(window, key->rank);
     if (detaches != key->region.detaches)
@@ -70,7 +74,8 @@ static ch3rma_status fetch_key(struct ch3rma_window *window, uint64_t address,
 
 /* It works on a copy of the entry, which other threads may replace while this one waits. */
 ch3rma_status ch3rma_find_region_key(struct ch3rma_window *window,
-                                     const struct ch3rma_operation *op, uint32_t *key, bool *found)
+                                     const struct ch3rma_operation *op,
+                                     struct ch3rma_rdma_keys *keys, bool *found)
 {
     int64_t first = 0;
     int64_t end = (int64_t)op->bytes;
@@ -97,25 +102,42 @@ ch3rma_status ch3rma_find_region_key(struct ch3rma_window *window,
     if (status == CH3RMA_OK && !spans(&entry, op->rank, low, high))
         status = fetch_key(window, low, &entry);
     entries[index] = entry;
-    *key = entry.region.key;
+    *keys = (struct ch3rma_rdma_keys){entry.region.key, entry.region.rail_keys};
     *found = low < high && spans(&entry, op->rank, low, high);
     return status;
+}
+
+ch3rma_status ch3rma_find_rail_keys(struct ch3rma_window *window, int rank,
+                                    struct ch3rma_rail_keys *keys)
+{
+    struct ch3rma_remote_target *remote = ch3rma_remote_of(window, rank);
+    if (!remote->has_rail_keys &&
+        ch3rma_net_has_rails(ch3rma_ep_of(window, rank)->channel.connection)) {
+        struct cached_key entry = {.rank = rank};
+        const ch3rma_status status = fetch_key(window, 0, &entry);
+        if (status != CH3RMA_OK)
+            return status;
+        remote->rail_keys = entry.region.rail_keys;
+        remote->has_rail_keys = true;
+    }
+    *keys = remote->rail_keys;
+    return CH3RMA_OK;
 }
 
 /* ---- Transfers ---- */
 
 /* The remote side of a work request is one block; here that may be several. */
 static ch3rma_status move_to_block(struct ch3rma_channel *channel, enum ch3rma_kind kind,
-                                   struct ch3rma_cursor *here, struct ch3rma_remote_address there,
-                                   uint64_t bytes)
+                                   struct ch3rma_cursor *here, uint64_t there,
+                                   const struct ch3rma_rdma_keys *keys, uint64_t bytes)
 {
     ch3rma_status status = CH3RMA_OK;
     struct ch3rma_run run;
     while (status == CH3RMA_OK && bytes > 0 && ch3rma_cursor_next(here, bytes, &run)) {
         for (uint64_t k = 0; status == CH3RMA_OK && k < run.count; k++) {
             char *block = ch3rma_displace(here->base, run.offset + (int64_t)k * run.stride);
-            status = move_block(channel, kind, block, there, run.length);
-            there.address += run.length;
+            status = move_block(channel, kind, block, there, keys, run.length);
+            there += run.length;
             bytes -= run.length;
         }
     }
@@ -123,12 +145,11 @@ static ch3rma_status move_to_block(struct ch3rma_channel *channel, enum ch3rma_k
 }
 
 static ch3rma_status move_all(struct ch3rma_channel *channel, const struct ch3rma_operation *op,
-                              uint32_t key)
+                              const struct ch3rma_rdma_keys *keys)
 {
     if (ch3rma_is_contiguous(op))
-        return move_block(channel, op->kind, ch3rma_origin_of(op)->base,
-                          (struct ch3rma_remote_address){(uintptr_t)op->target.base, key},
-                          op->bytes);
+        return move_block(channel, op->kind, ch3rma_origin_of(op)->base, (uintptr_t)op->target.base,
+                          keys, op->bytes);
     struct ch3rma_cursor here;
     struct ch3rma_cursor there;
     struct ch3rma_run run;
@@ -140,9 +161,8 @@ static ch3rma_status move_all(struct ch3rma_channel *channel, const struct ch3rm
          left -= run.length * run.count) {
         for (uint64_t k = 0; status == CH3RMA_OK && k < run.count; k++) {
             const int64_t offset = run.offset + (int64_t)k * run.stride;
-            const struct ch3rma_remote_address block = {(uintptr_t)there.base + (uint64_t)offset,
-                                                        key};
-            status = move_to_block(channel, op->kind, &here, block, run.length);
+            const uint64_t block = (uintptr_t)there.base + (uint64_t)offset;
+            status = move_to_block(channel, op->kind, &here, block, keys, run.length);
         }
     }
     return status;
@@ -150,11 +170,11 @@ static ch3rma_status move_all(struct ch3rma_channel *channel, const struct ch3rm
 
 /* A program that still uses a window has not freed its memory, so that needs no watching now. */
 ch3rma_status ch3rma_op_by_rdma(struct ch3rma_window *window, const struct ch3rma_operation *op,
-                                uint32_t key)
+                                const struct ch3rma_rdma_keys *keys)
 {
     struct ch3rma_pin *own = op->bytes > LONGEST_COPIED ? window->exposure.memory_pin : NULL;
     ch3rma_dreg_trust(own);
-    const ch3rma_status status = move_all(&ch3rma_ep_of(window, op->rank)->channel, op, key);
+    const ch3rma_status status = move_all(&ch3rma_ep_of(window, op->rank)->channel, op, keys);
     ch3rma_dreg_distrust(own);
     return status;
 }

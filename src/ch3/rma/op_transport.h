@@ -29,12 +29,23 @@ ch3rma_status ch3rma_op_by_cma(struct ch3rma_window *window, const struct ch3rma
 
 /* ---- RDMA (op_rdma.c) ---- */
 
+struct ch3rma_rdma_keys {
+    uint32_t first_rail;
+    struct ch3rma_rail_keys further;
+};
+
 /* A put or get. */
 ch3rma_status ch3rma_op_by_rdma(struct ch3rma_window *window, const struct ch3rma_operation *op,
-                                uint32_t key);
+                                const struct ch3rma_rdma_keys *keys);
 
-/* In a dynamic window: the key of one region that holds all of the operation's memory. */
+/* In a dynamic window: the keys of one region that holds all of the operation's memory. */
 ch3rma_status ch3rma_find_region_key(struct ch3rma_window *window,
-                                     const struct ch3rma_operation *op, uint32_t *key, bool *found);
+                                     const struct ch3rma_operation *op,
+                                     struct ch3rma_rdma_keys *keys, bool *found);
+
+/* In any other, for a large transfer. They are not in the window's table, so the first call that
+ * has use for them asks the target's agent. */
+ch3rma_status ch3rma_find_rail_keys(struct ch3rma_window *window, int rank,
+                                    struct ch3rma_rail_keys *keys);
 
 #endif

@@ -27,7 +27,7 @@ enum {
 
 struct choice {
     enum transport transport;
-    uint32_t key; /* for RDMA */
+    struct ch3rma_rdma_keys keys;
     double *cost; /* or NULL; where a trial's time for each byte goes */
 };
 
@@ -45,10 +45,12 @@ static ch3rma_status choose_for_remote(struct ch3rma_window *window,
     if (blocks > 1 && op->bytes / blocks < SHORTEST_RDMA_BLOCKS)
         return CH3RMA_OK;
     bool has_key = !window->exposure.dynamic && window->table[op->rank].pinned;
-    choice->key = window->table[op->rank].key;
-    const ch3rma_status status = window->exposure.dynamic && op->bytes >= SHORTEST_DYNAMIC_RDMA
-                                     ? ch3rma_find_region_key(window, op, &choice->key, &has_key)
-                                     : CH3RMA_OK;
+    ch3rma_status status = CH3RMA_OK;
+    choice->keys.first_rail = window->table[op->rank].key;
+    if (window->exposure.dynamic && op->bytes >= SHORTEST_DYNAMIC_RDMA)
+        status = ch3rma_find_region_key(window, op, &choice->keys, &has_key);
+    else if (has_key && op->bytes >= CH3RMA_SHORTEST_STRIPED)
+        status = ch3rma_find_rail_keys(window, op->rank, &choice->keys.further);
     if (has_key)
         choice->transport = BY_RDMA;
     return status;
@@ -93,26 +95,27 @@ static ch3rma_status choose(struct ch3rma_window *window, const struct ch3rma_op
 }
 
 static ch3rma_status run(struct ch3rma_window *window, const struct ch3rma_operation *op,
-                         struct choice choice)
+                         const struct choice *choice)
 {
-    if (choice.transport == BY_RDMA)
-        return ch3rma_op_by_rdma(window, op, choice.key);
-    if (choice.transport == BY_NIC_ATOMIC)
+    if (choice->transport == BY_RDMA)
+        return ch3rma_op_by_rdma(window, op, &choice->keys);
+    if (choice->transport == BY_NIC_ATOMIC)
         return ch3rma_op_by_nic(window, op, ch3rma_ep_of(window, op->rank));
     bool done = false;
     const ch3rma_status status =
-        choice.transport == BY_CMA ? ch3rma_op_by_cma(window, op, &done) : CH3RMA_OK;
+        choice->transport == BY_CMA ? ch3rma_op_by_cma(window, op, &done) : CH3RMA_OK;
     return status != CH3RMA_OK || done ? status : ch3rma_op_by_am(window, op);
 }
 
 CH3RMA_OUT_OF_LINE ch3rma_status run_trial(struct ch3rma_window *window,
-                                           const struct ch3rma_operation *op, struct choice choice)
+                                           const struct ch3rma_operation *op,
+                                           const struct choice *choice)
 {
     const uint64_t began = ch3rma_now();
     ch3rma_status status = run(window, op, choice);
     if (status == CH3RMA_OK)
         status = ch3rma_await_replies(window, op->rank);
-    *choice.cost = (double)(ch3rma_now() - began) / (double)op->bytes;
+    *choice->cost = (double)(ch3rma_now() - began) / (double)op->bytes;
     return status;
 }
 
@@ -133,7 +136,7 @@ static ch3rma_status send_on(struct ch3rma_ep *ep, struct ch3rma_window *window,
     struct choice choice;
     ch3rma_status status = choose(window, op, &choice);
     if (status == CH3RMA_OK)
-        status = choice.cost == NULL ? run(window, op, choice) : run_trial(window, op, choice);
+        status = choice.cost == NULL ? run(window, op, &choice) : run_trial(window, op, &choice);
     if (status != CH3RMA_OK)
         return status;
     ch3rma_note_unflushed(window, op->rank, ep);

@@ -62,6 +62,8 @@ struct ch3rma_remote_target {
     struct ch3rma_peer_flags *flags; /* from the first PSCW epoch with it */
     bool knows_our_flags;
     bool in_gate; /* for its exclusive lock */
+    bool has_rail_keys;
+    struct ch3rma_rail_keys rail_keys;
 };
 
 enum { CH3RMA_LIST_END = -1, CH3RMA_MOST_BARRIER_ROUNDS = 20 };
