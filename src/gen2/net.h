@@ -123,14 +123,16 @@ ch3rma_status ch3rma_net_read_striped(struct ch3rma_connection *connection, void
 /* On one aligned 8-byte word. It excludes other atomics of the target's device, and no CPU's. */
 struct ch3rma_net_atomic {
     struct ch3rma_remote_address word;
-    bool swaps; /* it stores `operand` if the word is `expected`; otherwise it adds `operand` */
+    bool swaps;     /* it stores `operand` if the word is `expected`; otherwise it adds `operand` */
+    bool unordered; /* with any other atomic */
     uint64_t operand, expected;
     void *result; /* or NULL; gets the earlier value, as with a read */
 };
 
 bool ch3rma_net_has_atomics(void);
 
-/* They take effect in the order of the calls, and count as both reads and writes below. */
+/* Unless unordered, they take effect in the order of the calls. They count as both reads and writes
+ * below. */
 ch3rma_status ch3rma_net_atomic(struct ch3rma_connection *connection,
                                 const struct ch3rma_net_atomic *atomic);
 

@@ -247,7 +247,7 @@ ch3rma_status ch3rma_net_atomic(struct ch3rma_connection *connection,
 {
     struct ch3rma_qp *qp = &connection->qp;
     struct ch3rma_wait wait = new_wait();
-    const bool commutes = !atomic->swaps && atomic->result == NULL;
+    const bool commutes = atomic->unordered || (!atomic->swaps && atomic->result == NULL);
     struct ch3rma_wr wr = {.opcode = atomic->swaps ? IBV_WR_ATOMIC_CMP_AND_SWP
                                                    : IBV_WR_ATOMIC_FETCH_AND_ADD,
                            .lkey = sender->pool.mr.lkey,
@@ -257,9 +257,10 @@ ch3rma_status ch3rma_net_atomic(struct ch3rma_connection *connection,
                            .swap = atomic->operand};
     ch3rma_origin_lock();
     do {
-        wr.order = commutes && connection->last_ordered_atomic <= qp->completed
-                       ? CH3RMA_ORDER_DATA
-                       : CH3RMA_ORDER_FENCED;
+        wr.order =
+            atomic->unordered || (commutes && connection->last_ordered_atomic <= qp->completed)
+                ? CH3RMA_ORDER_DATA
+                : CH3RMA_ORDER_FENCED;
         if (ch3rma_connection_can_post(connection, wr.order))
             wr.bounce = ch3rma_qp_get_bounce(qp, wr.bytes);
     } while (wr.bounce == NULL && ch3rma_connection_await(connection, &wait));

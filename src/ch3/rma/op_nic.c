@@ -105,6 +105,7 @@ ch3rma_status ch3rma_op_by_nic(const struct ch3rma_window *window,
     const struct ch3rma_table_row *row = &window->table[op->rank];
     struct ch3rma_net_atomic atomic = {.word = {row->address + offset_of(window, op), row->key},
                                        .swaps = op->kind == CH3RMA_COMPARE_AND_SWAP,
+                                       .unordered = window->unordered,
                                        .result = ch3rma_has_result(op) ? op->result.base : NULL};
     if (ch3rma_has_source(op))
         memcpy(&atomic.operand, op->source.base, WORD);

@@ -83,6 +83,7 @@ bool ch3rma_tolerate(const struct ch3rma_window *window, enum ch3rma_violation v
 
 void ch3rma_window_set_hints(struct ch3rma_window *window, const struct ch3rma_hints *hints)
 {
+    window->unordered = hints->unordered;
     window->accumulate_chunk = hints->accumulate_granularity == 0
                                    ? USUAL_CHUNK
                                    : ch3rma_min(hints->accumulate_granularity, LARGEST_CHUNK);

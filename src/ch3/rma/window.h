@@ -155,6 +155,7 @@ struct ch3rma_window {
     bool shows_neighbours;   /* the program has addresses in its neighbours' memory */
     uint64_t contiguous_end; /* of a contiguous shared window's memory, or 0 */
     uint64_t accumulate_chunk;
+    bool unordered;                       /* its accumulates need keep no order */
     bool nic_atomics, promises_plain_ops; /* op_nic.h */
 
     /* If it spans nodes. */
