@@ -50,19 +50,6 @@ int OURS(MPIR_Progress_hook_exec_all)(HOST_PROGRESS_PARAMETERS)
     return STOCK(MPIR_Progress_hook_exec_all)(HOST_PROGRESS_ARGUMENTS);
 }
 
-#if MPICH_NUMVERSION / 100000 == 500
-DIVERT(MPIDI_CH3U_Request_unpack_uebuf);
-
-/* MPI_Comm_free discards unreceived messages by receiving them as MPI_DATATYPE_NULL, on which CH3
- * aborts. OpenCoarrays leaves such messages when it ends. */
-int OURS(MPIDI_CH3U_Request_unpack_uebuf)(host_request *request)
-{
-    return request->dev.datatype == MPI_DATATYPE_NULL
-               ? MPI_SUCCESS
-               : STOCK(MPIDI_CH3U_Request_unpack_uebuf)(request);
-}
-#endif
-
 static int delete_attributes(host_comm *comm)
 {
     if (!comm || !comm->attributes || !MPIR_Process.attr_free)
