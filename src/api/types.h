@@ -50,6 +50,7 @@ struct ch3rma_window_params {
     uint32_t displacement_unit;
     struct ch3rma_hints hints;
     bool errors_abort; /* the communicator's error handler ends the job */
+    bool is_for_host;  /* by the program's wish; if any rank says so, all decline it silently */
     struct ch3rma_host_window *host;
     ch3rma_status prepared; /* if not OK, the adapter's own failure, which fails all ranks */
 };

@@ -9,7 +9,7 @@ struct ch3rma_host_info;
 /* mpi_minimum_memory_alignment: a power of two, or 0. Here and below, `info` may be NULL. */
 uint64_t ch3rma_hint_alignment(struct ch3rma_host_info *info);
 
-/* Whether ch3rma_enable leaves a new window to the host. All its ranks must give the same. */
+/* Whether ch3rma_enable leaves a new window to the host. */
 bool ch3rma_hint_declines(struct ch3rma_host_info *info);
 
 /* mpi_accumulate_granularity, if it is given. */

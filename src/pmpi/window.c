@@ -219,7 +219,8 @@ static int create_on(struct ch3rma_host_comm *comm, const struct arguments *give
                                           .base = is_allocated(given) ? NULL : given->base,
                                           .size = (uint64_t)given->size,
                                           .displacement_unit = (uint32_t)given->unit,
-                                          .errors_abort = ch3rma_comm_errors_abort(given->comm)};
+                                          .errors_abort = ch3rma_comm_errors_abort(given->comm),
+                                          .is_for_host = ch3rma_info_declines(given->info)};
     int error = PMPI_Comm_rank(given->comm, &params.rank);
     if (error || (error = PMPI_Comm_size(given->comm, &params.ranks)))
         return error;
@@ -253,7 +254,7 @@ static int decline(const struct arguments *given, const char *reason)
     static atomic_flag announced = ATOMIC_FLAG_INIT;
     int rank = -1;
     (void)ch3rma_settings_load(false);
-    if (!ch3rma_settings.enable)
+    if (!ch3rma_settings.enable || ch3rma_info_declines(given->info))
         return LEFT_TO_HOST;
     if (ch3rma_settings.require) {
         ch3rma_explain("CH3RMA_REQUIRE forbids falling back to the host: %s", reason);
@@ -271,8 +272,6 @@ static int create(struct arguments given)
     int is_inter = 0;
     if (ch3rma_process.disabled || given.comm == MPI_COMM_NULL || given.win == NULL ||
         given.size < 0 || given.unit <= 0 || (is_allocated(&given) && given.base == NULL))
-        return LEFT_TO_HOST;
-    if (ch3rma_info_declines(given.info))
         return LEFT_TO_HOST;
     int error = PMPI_Comm_test_inter(given.comm, &is_inter);
     if (error || is_inter)

@@ -1,4 +1,5 @@
 /* ch3rma_enable=false gives one window to the host, silently and even under CH3RMA_REQUIRE.
+ * One rank's wish is enough.
  * ranks: 2
  */
 #include "case.h"
@@ -31,9 +32,12 @@ static bool engine_takes(const char *value)
 int main(void)
 {
     begin(2, MPI_THREAD_SINGLE);
+    CHECK(!engine_takes(me == 1 ? "false" : "true"), "one rank's false was ignored at first");
     CHECK(!engine_takes("false"), "false was ignored");
     CHECK(engine_takes("true"), "the refusal outlived its window");
     CHECK(!engine_takes("No"), "No was ignored");
     CHECK(engine_takes("perhaps"), "a senseless value was obeyed");
+    CHECK(!engine_takes(me == 0 ? "false" : "true"), "one rank's false was ignored later");
+    CHECK(engine_takes("true"), "one rank's refusal outlived its window");
     return end();
 }

@@ -87,8 +87,7 @@ static ch3rma_status create(struct ch3rma_window_params *params, MPI_Aint unit, 
     if (comm->revoked || comm->comm_kind != HOST_INTRACOMM)
         return CH3RMA_DECLINED; /* erroneous, and the host's to answer */
     (void)ch3rma_process_start();
-    if (ch3rma_hint_declines((struct ch3rma_host_info *)info))
-        return CH3RMA_DECLINED;
+    params->is_for_host = ch3rma_hint_declines((struct ch3rma_host_info *)info);
     params->comm = (struct ch3rma_host_comm *)comm;
     params->rank = comm->rank;
     params->ranks = comm->local_size;

@@ -323,7 +323,9 @@ static ch3rma_status try_to_create(struct ch3rma_creation *creation, bool *stale
         .noncontiguous = params->hints.noncontiguous,
         .alignment_bits = (uint8_t)__builtin_ctzll(ch3rma_max(params->hints.alignment, 1))};
     enum ch3rma_row_state own = CH3RMA_ROW_WITHOUT_CONTEXT;
-    if (comm != NULL)
+    if (params->is_for_host)
+        own = CH3RMA_ROW_FOR_HOST;
+    else if (comm != NULL)
         own = comm->declined ? CH3RMA_ROW_DECLINED_BEFORE : CH3RMA_ROW_PREPARED;
     ch3rma_status status = own == CH3RMA_ROW_PREPARED ? prepare_own_part(creation) : CH3RMA_OK;
     const enum ch3rma_row_state worst = ch3rma_creation_exchange(creation, own, &status);
@@ -345,7 +347,8 @@ static ch3rma_status try_to_create(struct ch3rma_creation *creation, bool *stale
         ch3rma_window_destroy(creation->window, false);
     creation->window = NULL;
     if (comm != NULL)
-        ch3rma_comm_release(comm, worst == CH3RMA_ROW_DECLINED_BEFORE);
+        ch3rma_comm_release(comm,
+                            worst == CH3RMA_ROW_DECLINED_BEFORE || worst == CH3RMA_ROW_FOR_HOST);
     return status;
 }
 

@@ -10,7 +10,8 @@ enum ch3rma_row_state {
     CH3RMA_ROW_PREPARED,
     CH3RMA_ROW_FAILED,
     CH3RMA_ROW_DECLINED_BEFORE,
-    CH3RMA_ROW_WITHOUT_CONTEXT
+    CH3RMA_ROW_WITHOUT_CONTEXT,
+    CH3RMA_ROW_FOR_HOST
 };
 
 /* What each rank tells the others. */
