@@ -37,7 +37,7 @@ static struct ch3rma_port *add(const char *device, int number, int node, uint64_
     *port = (struct ch3rma_port){.number = number,
                                  .numa_node = node,
                                  .subnet = subnet - DEFAULT,
-                                 .partitions = {{DEFAULT}},
+                                 .partitions = {{DEFAULT, 0}},
                                  .megabits = FAST};
     (void)snprintf(port->device, sizeof port->device, "%s", device);
     return port;
