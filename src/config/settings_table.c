@@ -286,7 +286,7 @@ const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT] = {
                 "serves a process that has loaded a GPU driver."},
     {"CH3RMA_PIN_LIMIT", "auto, unlimited, or a size such as 512M", .type = &quantity_type,
      FIELD(pin_limit), pin_limits, ch3rma_size_units, .least = 1, .most = UNLIMITED_BYTES,
-     .purpose = "The most that a rank pins; auto follows the memlock limit and physical memory."},
+     .purpose = "The most that a rank pins; auto follows memlock, memory and the control group."},
     {"CH3RMA_DEVICE", "auto, or name[:port] such as mlx5_0:1, or a list with one port number", .type = &device_type,
      .purpose = "The RDMA ports to choose from. A rank takes the fastest that reaches all ranks, then the nearest."},
     {"CH3RMA_RAILS", "1 to 4", .type = &integer_type, FIELD(rails), .least = 1, .most = 4,
