@@ -27,12 +27,13 @@ compile_mpich_tests() {
     ((${#strict[@]} == 0)) || make -C rma aint aint_collattach # standard since MPI-3.1
 }
 
-# The programs link libmpi dynamically, so one build serves every MPI with the same mpi.h.
+# The programs link libmpi dynamically, so one build serves every graft with the same mpi.h.
+# Debian's MPICH has that too, but another name for its library.
 need_mpich_tests() {
     [[ ${MPICH_TESTS-} ]] || MPICH_TESTS=$("$ROOT/maint/host")/source/test/mpi || exit
     export MPICH_TESTS
     mpich_programs=$CACHE/mpich-tests-$({
-        echo "$MPICH_TESTS"
+        echo "$MPICH_TESTS$preloaded"
         cat "$MPI_PREFIX/include/mpi.h"
         "$MPI_PREFIX/bin/mpicc" -show 2>&1 | { grep -oE -- '-fsanitize\S*' || true; }
     } | digest)
