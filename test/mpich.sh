@@ -7,7 +7,8 @@
 MPICH_FOLDERS=(rma errors/rma threads/rma) mpich_fortran=--disable-fortran
 if [[ -x $MPI_PREFIX/bin/mpif77 && ! $preloaded ]]; then
     MPICH_FOLDERS+=(f77/rma) mpich_fortran=--enable-fortran=f77
-    [[ ! ${MPICH_TESTS-} ]] || mpich_fortran=--enable-fortran=yes # MPICH 5's tests know only that
+    # MPICH 5's tests cannot be asked for that language alone.
+    ! grep -qs enable_fortran=auto "${MPICH_TESTS-}/configure" || mpich_fortran=--enable-fortran=auto
 fi
 
 compile_mpich_tests() {

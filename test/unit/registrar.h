@@ -56,7 +56,7 @@ static inline int add_record(void *start, size_t bytes, enum ch3rma_access acces
     device.made++;
     device.live++;
     device.live_bytes += bytes;
-    *made = (struct ch3rma_registration){record, key, key};
+    *made = (struct ch3rma_registration){.handle = record, .local_key = key, .remote_key = key};
     return 0;
 }
 
