@@ -33,7 +33,8 @@ static int draw_task(MPI_Win win)
 
 int main(int argc, char **argv)
 {
-    int rank, ranks, next_task = 0, primes = 0, draws = 0;
+    _Alignas(16) int next_task = 0; /* MPICH 4.0 on UCX misplaces a window that is less aligned */
+    int rank, ranks, primes = 0, draws = 0;
     double waited = 0;
     MPI_Win win;
     MPI_Init(&argc, &argv);

@@ -63,6 +63,7 @@ struct ch3rma_gate_report {
     bool clear;   /* nobody is on its side, or has a right to enter */
     bool wanted;  /* somebody waits for the other side */
     bool blocked; /* somebody waits for its side, and has no such right */
+    bool unused;  /* padding would leave undefined bytes in a datagram */
 };
 
 static inline enum ch3rma_gate_side ch3rma_gate_side_of(uint64_t phase)
