@@ -8,7 +8,9 @@
 
 #include <dirent.h>
 
-enum { WORDS = 4096, BURST = 300, ROUNDS = 12, STEP = 67, LONG_RUN = 8 };
+enum { WORDS = 4096, BURST = 300, STEP = 67, LONG_RUN = 8 };
+
+static int rounds = 12;
 
 static size_t place(int k)
 {
@@ -51,7 +53,7 @@ static void each_closing_call_completes_them(enum flavor flavor)
     const int next = (me + 1) % ranks;
     long bursts = 0;
     MPI_Win_lock_all(0, window.win);
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < rounds; round++) {
         burst(&window, round % 2 ? next : -1);
         round % 2 ? MPI_Win_flush(next, window.win) : MPI_Win_flush_all(window.win);
         MPI_Barrier(WORLD);
@@ -61,7 +63,7 @@ static void each_closing_call_completes_them(enum flavor flavor)
     MPI_Win_unlock_all(window.win);
     MPI_Barrier(WORLD);
     check_total(&window, ++bursts);
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < rounds; round++) {
         MPI_Win_lock(MPI_LOCK_SHARED, next, 0, window.win);
         burst(&window, next);
         MPI_Win_unlock(next, window.win);
@@ -69,7 +71,7 @@ static void each_closing_call_completes_them(enum flavor flavor)
         check_total(&window, ++bursts);
     }
     MPI_Win_fence(0, window.win);
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < rounds; round++) {
         burst(&window, -1);
         MPI_Win_fence(0, window.win);
         check_total(&window, ++bursts);
@@ -84,7 +86,7 @@ static void they_keep_their_order(enum flavor flavor)
     const int next = (me + 1) % ranks;
     const MPI_Aint word = at(&window, next, 0);
     MPI_Win_lock_all(0, window.win);
-    for (long round = 1; round <= 40L * ROUNDS; round++) {
+    for (long round = 1; round <= 40L * rounds; round++) {
         const long kind = round / 2 % 16;
         long found = round;
         for (int k = 0; k < BURST / 4; k++)
@@ -127,7 +129,7 @@ static void they_arrive_without_a_flush(void)
     struct window window = window_open(ALLOCATE, WORDS * sizeof(long));
     const volatile long *flag = &((long *)window.memory)[WORDS - 1];
     MPI_Win_lock_all(0, window.win);
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < rounds; round++) {
         burst(&window, -1);
         MPI_Win_flush_all(window.win);
     }
@@ -144,10 +146,16 @@ static void they_arrive_without_a_flush(void)
 
 int main(void)
 {
+    char transport[TRANSPORT_BYTES];
     begin(3, MPI_THREAD_SINGLE);
+    struct window window = window_open(ALLOCATE, 0);
+    read_hint(window.win, "ch3rma_transport", transport, sizeof transport);
+    window_close(&window);
+    if (!strcmp(transport, "verbs"))
+        rounds = 1; /* only a rank's own memory is mapped */
     for_each_flavor(each_closing_call_completes_them);
     for_each_flavor(they_keep_their_order);
-    if (variable_is("CASE_TRANSPORT", "shm"))
+    if (!strcmp(transport, "shm"))
         they_arrive_without_a_flush();
     return end();
 }

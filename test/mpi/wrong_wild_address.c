@@ -24,7 +24,9 @@ static MPI_Aint offset_of(enum wild wild)
 
 static char *make_block(void)
 {
-    char *block = mmap(NULL, BLOCK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    /* Far from where the kernel puts new mappings, so that none fills its hole. */
+    void *const apart = (void *)((uintptr_t)1 << 46);
+    char *block = mmap(apart, BLOCK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     const int empty_file = memfd_create("empty", 0);
     if (block == MAP_FAILED || empty_file < 0 ||
         mprotect(block + offset_of(PROTECTED), AREA, PROT_NONE) ||
@@ -81,7 +83,6 @@ static void test(bool dynamic)
     check_transport(win);
     MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
     MPI_Win_lock_all(0, win);
-    /* One page only, which nothing of the library's is likely to fill. */
     munmap(block + offset_of(UNMAPPED), (size_t)sysconf(_SC_PAGESIZE));
     MPI_Barrier(WORLD);
     for (int step = 0; step < 2; step++) {
@@ -105,6 +106,7 @@ static void test(bool dynamic)
     CHECK(all_zero(block + offset_of(READ_ONLY), AREA), "read-only memory was written");
     CHECK_ACCEPTED(MPI_Win_unlock_all(win));
     CHECK_ACCEPTED(MPI_Win_free(&win));
+    CHECK(munmap(block, BLOCK) == 0, "cannot unmap the block");
 }
 
 int main(void)
