@@ -24,6 +24,9 @@ extern CH3RMA_HIDDEN bool ch3rma_wants_progress;
 /* True if it completed a request. */
 bool ch3rma_progress(void);
 
+/* For a turn of a loop of the host's that cannot call that: whether to leave the loop for it. */
+bool ch3rma_progress_is_due(void);
+
 /* The host is destroying this communicator. Its windows live on. */
 void ch3rma_comm_forget(const struct ch3rma_host_comm *host);
 

@@ -36,10 +36,14 @@ int OURS(MPID_Type_free_hook)(host_datatype *type)
     return STOCK(MPID_Type_free_hook)(type);
 }
 
-/* Unless this is true, nemesis waits for messages in an inner loop that runs no hooks. */
+/* Unless this is true, nemesis waits for messages in an inner loop, which sees them sooner but runs
+ * no hooks. If it has a network module, that loop asks again in every turn. */
 int OURS(MPIDU_Sched_are_pending)(void)
 {
-    return ch3rma_wants_progress ? 1 : STOCK(MPIDU_Sched_are_pending)();
+    extern int MPID_nem_num_netmods;
+    if (ch3rma_wants_progress && (MPID_nem_num_netmods == 0 || ch3rma_progress_is_due()))
+        return 1;
+    return STOCK(MPIDU_Sched_are_pending)();
 }
 
 /* A registered hook would not do: the host skips the last slot once an earlier one is vacated. */

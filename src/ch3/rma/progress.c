@@ -18,6 +18,7 @@ enum {
      * windows cost two-sided messages next to nothing. */
     TURNS_UNTIL_IDLE = 4096,
     IDLE_TURNS_PER_POLL = 128,
+    IDLE_TURNS_PER_YIELD = 16384,
 };
 
 void ch3rma_progress_in_wait(enum ch3rma_wait_scope scope, enum ch3rma_effort effort)
@@ -85,17 +86,25 @@ CH3RMA_OUT_OF_LINE bool take_turn(struct ch3rma_context *context, unsigned turn)
     else if (context->idle_turns < TURNS_UNTIL_IDLE)
         context->idle_turns++;
     /* The host yields only in its blocking loop, which it leaves out for our sake. */
-    if (turn % CROWDED_TURNS_PER_YIELD == 0 && (turn % TURNS_PER_YIELD == 0 || ch3rma_crowded()))
+    const unsigned per_yield =
+        context->idle_turns == TURNS_UNTIL_IDLE ? IDLE_TURNS_PER_YIELD : TURNS_PER_YIELD;
+    if (turn % CROWDED_TURNS_PER_YIELD == 0 && (turn % per_yield == 0 || ch3rma_crowded()))
         ch3rma_yield();
+    return false;
+}
+
+bool ch3rma_progress_is_due(void)
+{
+    struct ch3rma_context *context = &ch3rma_context;
+    if (context->idle_turns != TURNS_UNTIL_IDLE ||
+        (context->host_turns + 1) % IDLE_TURNS_PER_POLL == 0 || context->endpoints.active != NULL ||
+        context->requests != NULL)
+        return true;
+    context->host_turns++;
     return false;
 }
 
 bool ch3rma_progress(void)
 {
-    struct ch3rma_context *context = &ch3rma_context;
-    const unsigned turn = ++context->host_turns;
-    if (context->idle_turns == TURNS_UNTIL_IDLE && turn % IDLE_TURNS_PER_POLL != 0 &&
-        context->endpoints.active == NULL && context->requests == NULL)
-        return false;
-    return take_turn(context, turn);
+    return ch3rma_progress_is_due() && take_turn(&ch3rma_context, ++ch3rma_context.host_turns);
 }
