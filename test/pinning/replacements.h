@@ -46,9 +46,11 @@ static inline char *map_anonymous(void *address, size_t bytes, int flags)
     return start;
 }
 
+/* Far from where the kernel puts new mappings, or another thread's could take its place while it is
+ * unmapped. */
 static inline void make_anonymous(struct buffer *buffer)
 {
-    buffer->start = map_anonymous(NULL, BUFFER_BYTES, 0);
+    buffer->start = map_anonymous((void *)((uintptr_t)1 << 46), BUFFER_BYTES, 0);
 }
 
 static inline void unmap(struct buffer *buffer)
