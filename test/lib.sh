@@ -13,7 +13,7 @@ set -uo pipefail
 # shellcheck source=maint/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../maint/lib.sh"
 
-SUITE_FILE=$(realpath "$0")
+: "${SUITE_FILE:=$(realpath "$0")}" # only once: the second time, the folder has changed
 SUITE=${0##*/}
 BUILD_DIR=$(realpath -m "${BUILD_DIR:-$ROOT/build}")
 MPI_PREFIX=$(realpath -m "${MPI_PREFIX:-$BUILD_DIR/prefix}")

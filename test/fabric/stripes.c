@@ -47,24 +47,33 @@ static void put_passively(const struct window *window, enum way way)
     MPI_Win_unlock_all(window->win);
 }
 
-static void put_actively(const struct window *window, enum way way)
+/* One origin at a time: a target that also put would wait for its own shares, and its origin's
+ * would arrive meanwhile even if nothing held the flag back. */
+static void put_by_pscw(const struct window *window)
 {
     MPI_Group origin = group_of(1, &previous);
     MPI_Group target = group_of(1, &next);
-    if (way == PSCW) {
-        MPI_Win_post(origin, 0, window->win);
-        MPI_Win_start(target, 0, window->win);
-        put(window);
-        MPI_Win_complete(window->win);
-        MPI_Win_wait(window->win);
-    } else {
-        MPI_Win_fence(MPI_MODE_NOPRECEDE, window->win);
-        put(window);
-        MPI_Win_fence(MPI_MODE_NOSUCCEED, window->win);
+    for (int turn = 0; turn < ranks; turn++) {
+        if (turn == me) {
+            MPI_Win_start(target, 0, window->win);
+            put(window);
+            MPI_Win_complete(window->win);
+        } else if (turn == previous) {
+            MPI_Win_post(origin, 0, window->win);
+            MPI_Win_wait(window->win);
+            expect(window->memory, previous, "an active put");
+        }
     }
-    expect(window->memory, previous, "an active put");
     MPI_Group_free(&origin);
     MPI_Group_free(&target);
+}
+
+static void put_by_fence(const struct window *window)
+{
+    MPI_Win_fence(MPI_MODE_NOPRECEDE, window->win);
+    put(window);
+    MPI_Win_fence(MPI_MODE_NOSUCCEED, window->win);
+    expect(window->memory, previous, "an active put");
 }
 
 static void get_back(const struct window *window)
@@ -100,7 +109,12 @@ static void test(enum flavor flavor)
     struct window window = window_open(flavor, BYTES);
     for (int round = 0; round < rounds * WAYS; round++, round_number++) {
         const enum way way = (enum way)(round % WAYS);
-        (way < PSCW ? put_passively : put_actively)(&window, way);
+        if (way == PSCW)
+            put_by_pscw(&window);
+        else if (way == FENCE)
+            put_by_fence(&window);
+        else
+            put_passively(&window, way);
         MPI_Barrier(WORLD);
         get_back(&window);
         MPI_Barrier(WORLD);
