@@ -1,7 +1,7 @@
 /* With the one spare descriptor that stock CH3 needs, or a few more, a window is made. If it falls
  * back, the engine keeps nothing from its attempt. CASE_SHORT_RANK confines the shortage to a rank.
  * ranks: 4
- * routes: shm
+ * routes: shm nic
  * fallback: allowed
  * also with: CASE_SHORT_RANK=2
  * stock: passes
@@ -13,7 +13,7 @@
 enum { LIMIT = 96, MOST_SPARE = 6 };
 
 #ifdef MVAPICH2_VERSION
-enum { FEWEST_SPARE = 2 }; /* its own windows and collectives fail with fewer */
+enum { FEWEST_SPARE = 2 }; /* its own collectives fail with fewer */
 #else
 enum { FEWEST_SPARE = 1 };
 #endif
@@ -32,7 +32,8 @@ static void test(int spare)
     const bool hosts = use_any_window(4096);
     while (count > 0)
         close(taken[--count]);
-    if (hosts)
+    /* A strict NIC that was opened keeps its own segment. */
+    if (hosts && (is_short || !variable_is("CH3RMA_TRANSPORT", "verbs")))
         check_nothing_more_is_held(&before);
 }
 

@@ -1,10 +1,14 @@
 /* Where MVAPICH2 calls the adapter, one-sided calls apart. */
 #include "ch3/host/datatype.h"
+#include "ch3/host/error.h"
 #include "ch3/host/process.h"
+#include "config/settings.h"
 
 #ifdef HOST_IS_MVAPICH2
 
 #include <ibv_param.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 DIVERT(MPID_Datatype_free);
 DIVERT(MPID_InitCompleted);
@@ -17,6 +21,7 @@ static struct {
     int hook;
     int usual_empty_polls;
     host_request *done_request;
+    __typeof__(MPIDI_CH3U_Win_hooks.win_init) start_window; /* the channel's */
 } mvapich2 = {.hook = NO_HOOK};
 
 /* The host's collectives on a node leave out this many turns of progress between two. */
@@ -56,6 +61,34 @@ int OURS(MPIDU_Sched_progress)(int *made_progress)
     return error ? error : serve_in_wait(made_progress);
 }
 
+static bool lacks_descriptors(void)
+{
+    enum { HOST_MAY_NEED = 4 };
+    int taken[HOST_MAY_NEED];
+    int count = 0;
+    while (count < HOST_MAY_NEED && (taken[count] = eventfd(0, EFD_CLOEXEC)) >= 0)
+        count++;
+    for (int k = 0; k < count; k++)
+        (void)close(taken[k]); /* nothing was written */
+    return count < HOST_MAY_NEED;
+}
+
+/* Collective, for a window that is left to the host. If that was for want of descriptors, the
+ * host's shared memory would fail too and end the job, so the window is made to do without. */
+static int start_host_window(MPI_Aint size, int unit, int flavor, int model, host_info *info,
+                             host_comm *comm, host_win **win)
+{
+    enum { NO_SHARED_MEMORY = -1 };
+    const int error = mvapich2.start_window(size, unit, flavor, model, info, comm, win);
+    if (error || !ch3rma_settings.enable || flavor == MPI_WIN_FLAVOR_SHARED)
+        return error;
+    int64_t is_short = lacks_descriptors();
+    const ch3rma_status status = ch3rma_host_maximum((struct ch3rma_host_comm *)comm, &is_short, 1);
+    if (!status && is_short && (*win)->comm_ptr->dev.ch.shmem_coll_ok == 0)
+        (*win)->comm_ptr->dev.ch.shmem_coll_ok = NO_SHARED_MEMORY;
+    return ch3rma_result(status, "creating a window");
+}
+
 static const char *unfit_mode(void)
 {
 #ifdef CKPT
@@ -73,6 +106,8 @@ const char *ch3rma_hooks_install(void)
 {
     if (unfit_mode())
         return unfit_mode();
+    mvapich2.start_window = MPIDI_CH3U_Win_hooks.win_init;
+    MPIDI_CH3U_Win_hooks.win_init = start_host_window;
     mvapich2.usual_empty_polls = mv2_shmem_coll_max_num_empty_progress_polls;
     mvapich2.done_request = host_request_create();
     if (!mvapich2.done_request)
@@ -94,6 +129,8 @@ void ch3rma_hooks_remove(void)
         (void)MPID_Progress_deregister_hook(mvapich2.hook);
     }
     mvapich2.hook = NO_HOOK;
+    if (mvapich2.start_window)
+        MPIDI_CH3U_Win_hooks.win_init = mvapich2.start_window;
     if (mvapich2.done_request) {
         MPIU_Object_set_ref(mvapich2.done_request, 1);
         host_request_release(mvapich2.done_request);
