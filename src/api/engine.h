@@ -57,6 +57,10 @@ ch3rma_status ch3rma_detach(struct ch3rma_window *window, const void *base);
 /* Whether a call that breaks this rule goes ahead. If so, the job's one warning will name it. */
 bool ch3rma_tolerate(const struct ch3rma_window *window, enum ch3rma_violation violation);
 
+/* Whether such calls go ahead outside a window, given whether their error would end the job. Never
+ * before the engine has served a window. */
+bool ch3rma_job_is_tolerant(bool errors_abort);
+
 /* ---- Operations ---- */
 
 /* It may change `op`. */

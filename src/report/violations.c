@@ -13,6 +13,7 @@ static const char *const DESCRIPTIONS[CH3RMA_VIOLATIONS] = {
     [CH3RMA_VIOLATION_PAST_END] = "an access past the size of a window",
     [CH3RMA_VIOLATION_OVERCOMMIT] = "a window larger than the node's available memory",
     [CH3RMA_VIOLATION_PROMISE] = "an accumulate that its window's hints rule out",
+    [CH3RMA_VIOLATION_UNRECEIVED] = "a freed communicator with a message that nobody received",
 };
 
 static atomic_bool noted[CH3RMA_VIOLATIONS];

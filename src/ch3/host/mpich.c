@@ -1,6 +1,8 @@
 /* Where MPICH calls the adapter, one-sided calls apart. */
 #include "ch3/host/datatype.h"
+#include "ch3/host/error.h"
 #include "ch3/host/process.h"
+#include "report/violations.h"
 
 #ifdef HOST_IS_MPICH
 
@@ -63,6 +65,50 @@ static int delete_attributes(host_comm *comm)
         comm->attributes = NULL;
     return error;
 }
+
+#if MPICH_NUMVERSION >= 50000000
+DIVERT(MPIR_Comm_delete_internal);
+
+static int discard_messages(host_comm *comm)
+{
+    for (;;) {
+        int found = 0;
+        MPI_Status status;
+        host_request *request = NULL;
+        int error = MPID_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, 0, &found, &status);
+        if (error || !found)
+            return error;
+        ch3rma_violation_note(CH3RMA_VIOLATION_UNRECEIVED);
+        error = MPID_Recv(NULL, 0, host_inner_type(MPI_BYTE), status.MPI_SOURCE, status.MPI_TAG,
+                          comm, 0, MPI_STATUS_IGNORE, &request);
+        if (request) {
+            (void)MPID_Wait(request, MPI_STATUS_IGNORE); /* the truncation is meant */
+            host_request_release(request);
+        } else if (error && MPIR_ERR_GET_CLASS(error) != MPI_ERR_TRUNCATE)
+            return error;
+    }
+}
+
+/* OpenCoarrays frees its communicator with messages unreceived. The other hosts let that pass, and
+ * this one ends the job. Attribute callbacks go first, since they may still receive. */
+int OURS(MPIR_Comm_delete_internal)(host_comm *comm)
+{
+    if (host_is_builtin(comm->handle) ||
+        !ch3rma_job_is_tolerant(ch3rma_handler_aborts(comm->errhandler)))
+        return STOCK(MPIR_Comm_delete_internal)(comm);
+    MPIR_Object_add_ref(comm); /* which it keeps after an error, as the host's would */
+    int error = delete_attributes(comm);
+    if (!error)
+        error = discard_messages(comm);
+    if (error)
+        return error;
+    int in_use = 0;
+    MPIR_Object_release_ref(comm, &in_use);
+    if (in_use)
+        return MPI_SUCCESS; /* a callback's request holds it, and comes here again */
+    return STOCK(MPIR_Comm_delete_internal)(comm);
+}
+#endif
 
 /* The host runs the attribute callbacks and destroys MPI_COMM_WORLD in one step, and the engine
  * has to finish between the two. */

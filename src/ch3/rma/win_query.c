@@ -66,11 +66,21 @@ ch3rma_status ch3rma_require_no_epoch(const struct ch3rma_window *window)
 }
 
 /* A program with an error handler of its own has asked to hear of errors. */
-bool ch3rma_is_tolerant(const struct ch3rma_window *window)
+static bool checks_tolerate(bool errors_abort)
 {
     return ch3rma_settings.checks == CH3RMA_CHECKS_AUTO
-               ? ch3rma_host_window_errors_abort(window->host)
+               ? errors_abort
                : ch3rma_settings.checks == CH3RMA_CHECKS_LOOSE;
+}
+
+bool ch3rma_is_tolerant(const struct ch3rma_window *window)
+{
+    return checks_tolerate(ch3rma_host_window_errors_abort(window->host));
+}
+
+bool ch3rma_job_is_tolerant(bool errors_abort)
+{
+    return ch3rma_context.segment_established && checks_tolerate(errors_abort);
 }
 
 bool ch3rma_tolerate(const struct ch3rma_window *window, enum ch3rma_violation violation)
