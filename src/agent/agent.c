@@ -51,12 +51,18 @@ static uint32_t active_ring_count(void)
     return atomic_load_explicit(&agent.header->active_count, memory_order_relaxed);
 }
 
+/* NULL while its origin is still entering it. */
+static struct ch3rma_ring *active_ring(uint32_t k)
+{
+    const int entry = atomic_load_explicit(&agent.header->active_rings[k], memory_order_relaxed);
+    return entry != 0 ? &agent.rings[entry - 1] : NULL;
+}
+
 /* The kth active ring if it has an AM; otherwise NULL. */
 static struct ch3rma_ring *ring_with_am(uint32_t k)
 {
-    const int entry = atomic_load_explicit(&agent.header->active_rings[k], memory_order_relaxed);
-    return entry != 0 && ch3rma_ring_has_am(&agent.rings[entry - 1]) ? &agent.rings[entry - 1]
-                                                                     : NULL;
+    struct ch3rma_ring *ring = active_ring(k);
+    return ring != NULL && ch3rma_ring_has_am(ring) ? ring : NULL;
 }
 
 static int serve_ring(struct ch3rma_ring *ring)
@@ -105,10 +111,9 @@ unsigned ch3rma_agent_ring_traffic(void)
 {
     unsigned served = 0;
     for (uint32_t k = agent.rings == NULL ? 0 : active_ring_count(); k-- > 0;) {
-        const int entry =
-            atomic_load_explicit(&agent.header->active_rings[k], memory_order_relaxed);
-        if (entry != 0)
-            served += atomic_load_explicit(&agent.rings[entry - 1].served, memory_order_relaxed);
+        const struct ch3rma_ring *ring = active_ring(k);
+        if (ring != NULL)
+            served += atomic_load_explicit(&ring->served, memory_order_relaxed);
     }
     return served;
 }

@@ -109,6 +109,13 @@ struct ch3rma_ticket {
 ch3rma_status ch3rma_ep_mark(struct ch3rma_ep *ep, enum ch3rma_level level,
                              struct ch3rma_ticket *ticket);
 
+/* The same for local completion. But while a neighbour has earlier AMs to answer, a few short
+ * fetches gather in the open one, which progress posts. */
+ch3rma_status ch3rma_ep_mark_request(struct ch3rma_ep *ep, struct ch3rma_ticket *ticket);
+
+/* Posts what has gathered, unless another thread is sending. Never waits. */
+void ch3rma_ep_post_to_neighbour(struct ch3rma_ep *ep);
+
 /* Takes the replies and completions that have come. Also true of a failed endpoint: ask
  * ch3rma_channel_health. */
 bool ch3rma_ticket_test(const struct ch3rma_ticket *ticket);

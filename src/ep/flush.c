@@ -23,6 +23,26 @@ ch3rma_status ch3rma_ep_mark(struct ch3rma_ep *ep, enum ch3rma_level level,
                                  &ticket->work_requests));
 }
 
+/* An AM for each short fetch would cost three trips of a cache line each. */
+ch3rma_status ch3rma_ep_mark_request(struct ch3rma_ep *ep, struct ch3rma_ticket *ticket)
+{
+    enum { GATHERED_COMMAND_BYTES = 256, GATHERED_REPLY_BYTES = 1024 };
+    const struct ch3rma_channel *channel = &ep->channel;
+    const struct ch3rma_outgoing *open = channel->open;
+    if (ep->remote || open == NULL || channel->completed == channel->posted ||
+        open->am.reply_bytes == 0 || open->am.reply_bytes >= GATHERED_REPLY_BYTES ||
+        open->am.command_bytes >= GATHERED_COMMAND_BYTES)
+        return ch3rma_ep_mark(ep, CH3RMA_LEVEL_LOCAL, ticket);
+    *ticket = (struct ch3rma_ticket){.ep = ep, .ams = channel->posted + 1};
+    return CH3RMA_OK;
+}
+
+void ch3rma_ep_post_to_neighbour(struct ch3rma_ep *ep)
+{
+    if (!ep->remote && !ep->locked)
+        (void)ch3rma_am_post(&ep->channel); /* in a ring it has its room already */
+}
+
 bool ch3rma_ticket_test(const struct ch3rma_ticket *ticket)
 {
     struct ch3rma_ep *ep = ticket->ep;

@@ -78,6 +78,26 @@ ch3rma_status ch3rma_call_locked(struct ch3rma_window *window, const struct ch3r
     return withdraw_request_after(issue(window, call), call->request);
 }
 
+/* Gives a side at MPI_BOTTOM the address of its first byte. */
+static void resolve_bottom(struct ch3rma_side *side)
+{
+    struct ch3rma_layout *layout = NULL;
+    if (side->base == MPI_BOTTOM && side->count > 0 &&
+        ch3rma_host_layout(side->type, &layout) == CH3RMA_OK)
+        side->base = ch3rma_pointer((uint64_t)layout->low);
+}
+
+bool ch3rma_call_is_from_bottom(struct ch3rma_call call)
+{
+    ch3rma_enter();
+    if (ch3rma_call_has_source(call))
+        resolve_bottom(&call.source);
+    if (ch3rma_call_has_result(call))
+        resolve_bottom(&call.result);
+    (void)ch3rma_leave(CH3RMA_OK);
+    return ch3rma_call_is_ordinary(call);
+}
+
 int ch3rma_call_with_layouts(MPI_Win win, const struct ch3rma_call *call, const char *name)
 {
     ch3rma_enter();

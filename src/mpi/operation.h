@@ -183,6 +183,10 @@ CH3RMA_INLINE bool ch3rma_call_is_ordinary(struct ch3rma_call call)
            (!call.has_request || CH3RMA_HOLDS(call.request != NULL));
 }
 
+/* Whether it is ordinary but for buffers at MPI_BOTTOM, with types that hold their addresses. Takes
+ * the host lock. */
+__attribute__((cold)) bool ch3rma_call_is_from_bottom(struct ch3rma_call call);
+
 /* These two take the host lock, and return an MPI error code. */
 int ch3rma_call_with_layouts(MPI_Win win, const struct ch3rma_call *call, const char *name);
 int ch3rma_call_go_on(MPI_Win win, struct ch3rma_operation *op, const char *name);

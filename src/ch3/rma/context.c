@@ -4,6 +4,7 @@
 #include "agent/agent.h"
 #include "ch3/rma/op_batch.h"
 #include "ch3/rma/progress.h"
+#include "ch3/rma/request.h"
 #include "config/settings.h"
 #include "report/violations.h"
 #include "share/share.h"
@@ -97,6 +98,5 @@ void ch3rma_finish(struct ch3rma_host_comm *world)
     ch3rma_context.network_established = false;
     ch3rma_context_release_unused();
     ch3rma_ep_table_close(&ch3rma_context.endpoints, ch3rma_context.keeps_memory);
-    free(ch3rma_context.spare_request);
-    ch3rma_context.spare_request = NULL;
+    ch3rma_requests_free_spares();
 }

@@ -39,7 +39,8 @@ struct ch3rma_context {
     int agent_windows;                         /* those in which some rank needs an agent */
     struct ch3rma_pending_lock *pending_locks; /* at most one for each thread */
     struct ch3rma_request *requests; /* incomplete, newest first; tested without the lock */
-    struct ch3rma_request *spare_request;
+    struct ch3rma_request *spare_requests;
+    unsigned spare_request_count;
     unsigned host_turns, idle_turns, poll_rounds;
     unsigned ring_traffic, ring_polls, ring_polls_left;
     struct ch3rma_credits credits[CH3RMA_THREAD_SLOTS];

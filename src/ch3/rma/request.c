@@ -4,19 +4,40 @@
 
 #include <stdlib.h>
 
+enum { MOST_SPARE_REQUESTS = 1024 };
+
 static void recycle(struct ch3rma_request *request)
 {
-    if (ch3rma_context.spare_request != NULL)
+    if (ch3rma_context.spare_request_count == MOST_SPARE_REQUESTS) {
         free(request);
-    else
-        ch3rma_context.spare_request = request;
+        return;
+    }
+    request->next = ch3rma_context.spare_requests;
+    ch3rma_context.spare_requests = request;
+    ch3rma_context.spare_request_count++;
+}
+
+/* NULL if there is none. */
+static struct ch3rma_request *take_spare(void)
+{
+    struct ch3rma_request *request = ch3rma_context.spare_requests;
+    if (request != NULL) {
+        ch3rma_context.spare_requests = request->next;
+        ch3rma_context.spare_request_count--;
+    }
+    return request;
+}
+
+void ch3rma_requests_free_spares(void)
+{
+    while (ch3rma_context.spare_requests != NULL)
+        free(take_spare());
 }
 
 ch3rma_status ch3rma_request_prepare(struct ch3rma_window *window, struct ch3rma_operation *op,
                                      bool for_host)
 {
-    struct ch3rma_request *request = ch3rma_context.spare_request;
-    ch3rma_context.spare_request = NULL;
+    struct ch3rma_request *request = take_spare();
     if (request == NULL && (request = malloc(sizeof *request)) == NULL)
         return CH3RMA_FAIL(CH3RMA_ERR_NO_MEM, "out of memory for a request");
     *request = (struct ch3rma_request){.window = window, .rank = op->rank};
@@ -87,6 +108,7 @@ void ch3rma_requests_spin(void)
     ch3rma_enter();
     struct ch3rma_request *newest = ch3rma_context.requests;
     if (newest != NULL && newest->ticket.ep != NULL && !newest->spun_for) {
+        ch3rma_ep_post_to_neighbour(newest->ticket.ep);
         /* These first rounds let no other thread in, so the request stays. */
         struct ch3rma_wait wait = {.scope = CH3RMA_WAIT_IN_OPERATION};
         newest->spun_for = true;

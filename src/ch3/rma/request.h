@@ -29,4 +29,6 @@ bool ch3rma_requests_advance(void);
  * is less than one turn of the host's progress loop. */
 void ch3rma_requests_spin(void);
 
+void ch3rma_requests_free_spares(void);
+
 #endif

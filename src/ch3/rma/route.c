@@ -146,7 +146,7 @@ static ch3rma_status send_on(struct ch3rma_ep *ep, struct ch3rma_window *window,
     if (op->bytes >= SHORTEST_PUSHED)
         status = ch3rma_ep_push(ep);
     if (status == CH3RMA_OK && op->pending != NULL)
-        status = ch3rma_ep_mark(ep, CH3RMA_LEVEL_LOCAL, &op->pending->ticket);
+        status = ch3rma_ep_mark_request(ep, &op->pending->ticket);
     return status;
 }
 
