@@ -1,7 +1,7 @@
 /* The part of a communication call's body that is not inlined. */
 #include "mpi/operation.h"
 
-static ch3rma_status describe(const struct ch3rma_side *side, struct ch3rma_buffer *buffer)
+CH3RMA_INLINE ch3rma_status describe(const struct ch3rma_side *side, struct ch3rma_buffer *buffer)
 {
     if (side->count < 0)
         return CH3RMA_FAIL(CH3RMA_ERR_COUNT, "count %lld is negative", (long long)side->count);

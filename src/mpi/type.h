@@ -21,13 +21,16 @@ bool ch3rma_type_read(const struct ch3rma_type_contents *contents, struct ch3rma
 void ch3rma_type_reuse_start(void);
 void ch3rma_type_reuse_stop(void);
 
+/* Under the host lock, when a handle ceases to mean its type. */
+void ch3rma_type_reuse_forget(MPI_Datatype type);
+
 /* ---- The adapter's, under the host lock ---- */
 
-/* Takes any handle. True for a derived type that has a layout, and no name or attribute. The
- * contents last as long as the type. */
-bool ch3rma_host_type_is_reusable(MPI_Datatype type, struct ch3rma_type_contents *contents);
+/* Takes any handle. True for a derived type that has a layout, and no name or attribute. */
+bool ch3rma_host_type_is_reusable(MPI_Datatype type);
 
-/* For a type that was reusable. */
+/* Both for a type that was reusable. The contents, if it has any, last as long as the type. */
+bool ch3rma_host_type_contents(MPI_Datatype type, struct ch3rma_type_contents *contents);
 void ch3rma_host_type_free(MPI_Datatype *type);
 
 #endif

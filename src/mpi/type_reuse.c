@@ -29,6 +29,7 @@ static struct {
     bool enabled;
     unsigned next_to_go;
     uint32_t places; /* a bit for each that holds a type */
+    uint32_t lent;   /* a bit for each whose type the program has, and will probably free again */
     uint32_t hashes[KEPT_TYPES];
     MPI_Datatype types[KEPT_TYPES];
     struct arguments arguments[KEPT_TYPES];
@@ -42,7 +43,7 @@ static uint32_t hash_term(int index, int value)
     return (uint32_t)value << 2 * index;
 }
 
-static bool are_equal(const struct arguments *a, const struct arguments *b)
+CH3RMA_INLINE bool are_equal(const struct arguments *a, const struct arguments *b)
 {
     bool equal = a->combiner == b->combiner && a->old == b->old && a->stride == b->stride &&
                  a->int_count == b->int_count;
@@ -52,7 +53,7 @@ static bool are_equal(const struct arguments *a, const struct arguments *b)
 }
 
 /* Only valid arguments can match, so a wrong call still gets the host's error. */
-static bool take(const struct arguments *arguments, MPI_Datatype *type)
+CH3RMA_INLINE bool take(const struct arguments *arguments, MPI_Datatype *type)
 {
     if (!CH3RMA_READ_ONCE(kept.enabled) || type == NULL)
         return false;
@@ -66,6 +67,7 @@ static bool take(const struct arguments *arguments, MPI_Datatype *type)
         if (kept.hashes[place] == hash && are_equal(&kept.arguments[place], arguments)) {
             *type = kept.types[place];
             kept.places ^= 1U << place;
+            kept.lent |= 1U << place;
             break;
         }
     }
@@ -78,6 +80,20 @@ static void evict(unsigned place)
     if (kept.places >> place & 1)
         ch3rma_host_type_free(&kept.types[place]);
     kept.places &= ~(1U << place);
+    kept.lent &= ~(1U << place);
+}
+
+/* The bit of the place among these that has the handle, or 0. */
+static uint32_t bit_of(uint32_t places, MPI_Datatype handle)
+{
+    while (places != 0 && kept.types[__builtin_ctz(places)] != handle)
+        places &= places - 1;
+    return places & -places;
+}
+
+void ch3rma_type_reuse_forget(MPI_Datatype type)
+{
+    kept.lent ^= bit_of(kept.lent, type);
 }
 
 static int ints_of_combiner(const struct ch3rma_type_contents *contents)
@@ -91,20 +107,18 @@ static int ints_of_combiner(const struct ch3rma_type_contents *contents)
     return contents->combiner == MPI_COMBINER_VECTOR ? 3 : -1;
 }
 
-/* Only a type that the engine has used, and that nobody could tell from a new one. */
-static bool keep(MPI_Datatype handle)
+CH3RMA_OUT_OF_LINE bool keep_new(MPI_Datatype handle)
 {
     struct ch3rma_type_contents contents;
-    if (!ch3rma_host_type_is_reusable(handle, &contents) ||
+    if (!ch3rma_host_type_contents(handle, &contents) ||
         contents.int_count != ints_of_combiner(&contents) ||
         !ch3rma_is_builtin_part(contents.types[0]))
         return false;
-    for (uint32_t left = kept.places; left != 0; left &= left - 1)
-        if (kept.types[__builtin_ctz(left)] == handle)
-            return true; /* a second free, through a copy of the handle */
-    if (kept.places == UINT32_MAX)
+    if (bit_of(kept.places, handle) != 0)
+        return true; /* a second free, through a copy of the handle */
+    if ((kept.places | kept.lent) == UINT32_MAX)
         evict(kept.next_to_go++ % KEPT_TYPES);
-    const int place = __builtin_ctz(~kept.places);
+    const int place = __builtin_ctz(~(kept.places | kept.lent));
     struct arguments *arguments = &kept.arguments[place];
     arguments->combiner = contents.combiner;
     arguments->old = ch3rma_builtin_at(contents.types[0])->handle;
@@ -117,6 +131,17 @@ static bool keep(MPI_Datatype handle)
     kept.places |= 1U << place;
     kept.types[place] = handle;
     return true;
+}
+
+/* Only a type that the engine has used, and that nobody could tell from a new one. */
+static bool keep(MPI_Datatype handle)
+{
+    const uint32_t returned = bit_of(kept.lent, handle);
+    kept.lent ^= returned;
+    if (!ch3rma_host_type_is_reusable(handle))
+        return false;
+    kept.places |= returned;
+    return returned != 0 || keep_new(handle);
 }
 
 void ch3rma_type_reuse_start(void)

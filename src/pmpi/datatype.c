@@ -82,6 +82,7 @@ static void forget(MPI_Datatype handle)
     struct type *type = ch3rma_map_find(&types, CH3RMA_HANDLE_BITS(handle));
     if (type == NULL)
         return;
+    ch3rma_type_reuse_forget(handle);
     ch3rma_map_remove(&types, &type->entry);
     release(type);
 }
@@ -127,11 +128,16 @@ CH3RMA_ENTRY int MPI_Type_set_name(MPI_Datatype type, const char *name)
     return ch3rma_next.Type_set_name(type, name);
 }
 
-bool ch3rma_host_type_is_reusable(MPI_Datatype type, struct ch3rma_type_contents *contents)
+bool ch3rma_host_type_is_reusable(MPI_Datatype type)
 {
     const struct type *found = ch3rma_map_find(&types, CH3RMA_HANDLE_BITS(type));
-    if (found == NULL || found->layout == NULL || found->marked || lost_a_mark ||
-        found->note.int_count == 0)
+    return found != NULL && found->layout != NULL && !found->marked && !lost_a_mark;
+}
+
+bool ch3rma_host_type_contents(MPI_Datatype type, struct ch3rma_type_contents *contents)
+{
+    const struct type *found = ch3rma_map_find(&types, CH3RMA_HANDLE_BITS(type));
+    if (found == NULL || found->note.int_count == 0)
         return false;
     const struct ch3rma_type_note *note = &found->note;
     *contents = (struct ch3rma_type_contents){note->combiner, note->int_count, 1,

@@ -60,16 +60,43 @@ static void contiguous_types_keep_their_counts(void)
     }
 }
 
+/* More than are kept, each taken again, and then some of them freed for good, so that their handles
+ * come back with other meanings. */
+static void many_live_types_keep_their_counts(void)
+{
+    enum { TYPES = 48, ROUNDS = 6 };
+    MPI_Datatype types[TYPES];
+    for (int round = 0; round < ROUNDS; round++) {
+        for (int k = 0; k < TYPES; k++) {
+            const int count = 1 + (k + round / 2 * 7) % TYPES;
+            int words[TYPES];
+            int size = 0;
+            MPI_Type_contiguous(count, MPI_INT, &types[k]);
+            MPI_Type_commit(&types[k]);
+            MPI_Type_size(types[k], &size);
+            CHECK(size == count * (int)sizeof(int), "%d integers have %d bytes", count, size);
+            MPI_Get(words, count, MPI_INT, me, 0, 1, types[k], window.win);
+            MPI_Win_flush(me, window.win);
+        }
+        for (int k = 0; k < TYPES; k++) {
+            if ((k + round) % 3 == 0)
+                MPI_Type_set_name(types[k], "not to be kept");
+            MPI_Type_free(&types[k]);
+        }
+    }
+}
+
 int main(void)
 {
     int key;
     begin(2, MPI_THREAD_SINGLE);
     MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, count_deletion, &key, NULL);
-    window = window_open(ALLOCATE, 3 * sizeof(int));
+    window = window_open(ALLOCATE, 64 * sizeof(int));
     MPI_Win_lock_all(0, window.win);
     check_is_new(key, MPI_INT);
     check_is_new(key, MPI_FLOAT);
     contiguous_types_keep_their_counts();
+    many_live_types_keep_their_counts();
 
     MPI_Datatype type = used_type(MPI_INT);
     MPI_Type_set_name(type, "named");

@@ -150,7 +150,7 @@ static ch3rma_status flatten_derived(MPI_Datatype handle)
     return keep(layout, status, &layouts.derived[index_of(handle)]);
 }
 
-static struct ch3rma_layout *find(MPI_Datatype type)
+CH3RMA_INLINE struct ch3rma_layout *find(MPI_Datatype type)
 {
     if (host_is_builtin(type))
         return layouts.builtin[(unsigned)type % CH3RMA_BUILTINS];
@@ -181,14 +181,20 @@ static bool has_layout(MPI_Datatype type)
            HANDLE_GET_KIND(type) != HANDLE_KIND_INVALID && find(type) != NULL;
 }
 
-bool ch3rma_host_type_is_reusable(MPI_Datatype type, struct ch3rma_type_contents *contents)
+bool ch3rma_host_type_is_reusable(MPI_Datatype type)
 {
     host_datatype *found = NULL;
     if (!has_layout(type))
         return false;
     HOST_GET_DATATYPE(type, found);
-    if (found->contents == NULL || host_references(found) != 1 || found->attributes != NULL ||
-        found->name[0] != '\0')
+    return host_references(found) == 1 && found->attributes == NULL && found->name[0] == '\0';
+}
+
+bool ch3rma_host_type_contents(MPI_Datatype type, struct ch3rma_type_contents *contents)
+{
+    host_datatype *found = NULL;
+    HOST_GET_DATATYPE(type, found);
+    if (found == NULL || found->contents == NULL)
         return false;
     *contents = host_type_contents(found);
     return true;
@@ -208,6 +214,7 @@ static void evict(struct ch3rma_layout **kept)
 
 void ch3rma_datatype_forget(MPI_Datatype type)
 {
+    ch3rma_type_reuse_forget(type);
     if (!host_is_builtin(type) && index_of(type) < layouts.derived_room)
         evict(&layouts.derived[index_of(type)]);
 }
