@@ -90,13 +90,24 @@ CH3RMA_OUT_OF_LINE int lock(int type, int rank, int modes, MPI_Win win)
     return leave(ch3rma_mpi_lock(enter(win), type, rank, modes), win, "MPI_Win_lock");
 }
 
-CH3RMA_ENTRY int MPI_Win_lock(int type, int rank, int modes, MPI_Win win)
+CH3RMA_INLINE int try_lock(int type, int rank, int modes, MPI_Win win, bool threaded)
 {
     if (is_ours(win, modes, CH3RMA_ACCESS_MODES) && ch3rma_is_lock_type(type) &&
         ch3rma_lock_inline(ch3rma_published_window(win), rank, type == MPI_LOCK_EXCLUSIVE,
-                           ch3rma_assertions_of(modes)))
+                           ch3rma_assertions_of(modes), threaded))
         return MPI_SUCCESS;
     return lock(type, rank, modes, win);
+}
+
+CH3RMA_OUT_OF_LINE int try_lock_in_thread(int type, int rank, int modes, MPI_Win win)
+{
+    return try_lock(type, rank, modes, win, true);
+}
+
+CH3RMA_ENTRY int MPI_Win_lock(int type, int rank, int modes, MPI_Win win)
+{
+    return CH3RMA_UNLIKELY(ch3rma_context.job.threaded) ? try_lock_in_thread(type, rank, modes, win)
+                                                        : try_lock(type, rank, modes, win, false);
 }
 
 CH3RMA_OUT_OF_LINE int unlock(int rank, MPI_Win win)
@@ -104,12 +115,23 @@ CH3RMA_OUT_OF_LINE int unlock(int rank, MPI_Win win)
     return leave(ch3rma_mpi_unlock(enter(win), rank), win, "MPI_Win_unlock");
 }
 
-CH3RMA_ENTRY int MPI_Win_unlock(int rank, MPI_Win win)
+CH3RMA_INLINE int try_unlock(int rank, MPI_Win win, bool threaded)
 {
     if (!ch3rma_is_published(win))
         return CH3RMA_HOST_CALL(Win_unlock)(rank, win);
-    return ch3rma_unlock_inline(ch3rma_published_window(win), rank) ? MPI_SUCCESS
-                                                                    : unlock(rank, win);
+    return ch3rma_unlock_inline(ch3rma_published_window(win), rank, threaded) ? MPI_SUCCESS
+                                                                              : unlock(rank, win);
+}
+
+CH3RMA_OUT_OF_LINE int try_unlock_in_thread(int rank, MPI_Win win)
+{
+    return try_unlock(rank, win, true);
+}
+
+CH3RMA_ENTRY int MPI_Win_unlock(int rank, MPI_Win win)
+{
+    return CH3RMA_UNLIKELY(ch3rma_context.job.threaded) ? try_unlock_in_thread(rank, win)
+                                                        : try_unlock(rank, win, false);
 }
 
 CH3RMA_ENTRY int MPI_Win_lock_all(int modes, MPI_Win win)

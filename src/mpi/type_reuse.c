@@ -15,13 +15,13 @@ CH3RMA_REPLACES(Type_vector);
 
 enum { KEPT_TYPES = 32, MOST_DIMENSIONS = 4, MOST_INTS = 3 * MOST_DIMENSIONS + 2 };
 
-/* In the order of MPI_Type_get_contents. */
+/* Ordered so that a compiler does not compare two in one load, which would wait for both stores. */
 struct arguments {
-    int combiner;
     MPI_Datatype old;
     MPI_Aint stride; /* of an hvector */
+    int combiner;
     int int_count;
-    int ints[MOST_INTS];
+    int ints[MOST_INTS]; /* as from MPI_Type_get_contents */
 };
 
 /* Under the host lock, but for `enabled`. */
@@ -171,7 +171,7 @@ CH3RMA_ENTRY int MPI_Type_free(MPI_Datatype *type)
 
 CH3RMA_ENTRY int MPI_Type_contiguous(int count, MPI_Datatype old, MPI_Datatype *type)
 {
-    const struct arguments arguments = {MPI_COMBINER_CONTIGUOUS, old, 0, 1, {count}};
+    const struct arguments arguments = {old, 0, MPI_COMBINER_CONTIGUOUS, 1, {count}};
     return take(&arguments, type) ? MPI_SUCCESS
                                   : CH3RMA_HOST_CALL(Type_contiguous)(count, old, type);
 }
@@ -179,7 +179,7 @@ CH3RMA_ENTRY int MPI_Type_contiguous(int count, MPI_Datatype old, MPI_Datatype *
 CH3RMA_ENTRY int MPI_Type_vector(int count, int length, int stride, MPI_Datatype old,
                                  MPI_Datatype *type)
 {
-    const struct arguments arguments = {MPI_COMBINER_VECTOR, old, 0, 3, {count, length, stride}};
+    const struct arguments arguments = {old, 0, MPI_COMBINER_VECTOR, 3, {count, length, stride}};
     return take(&arguments, type) ? MPI_SUCCESS
                                   : CH3RMA_HOST_CALL(Type_vector)(count, length, stride, old, type);
 }
@@ -187,7 +187,7 @@ CH3RMA_ENTRY int MPI_Type_vector(int count, int length, int stride, MPI_Datatype
 CH3RMA_ENTRY int MPI_Type_create_hvector(int count, int length, MPI_Aint stride, MPI_Datatype old,
                                          MPI_Datatype *type)
 {
-    const struct arguments arguments = {MPI_COMBINER_HVECTOR, old, stride, 2, {count, length}};
+    const struct arguments arguments = {old, stride, MPI_COMBINER_HVECTOR, 2, {count, length}};
     return take(&arguments, type)
                ? MPI_SUCCESS
                : CH3RMA_HOST_CALL(Type_create_hvector)(count, length, stride, old, type);
@@ -199,7 +199,7 @@ CH3RMA_ENTRY int MPI_Type_create_subarray(int dimensions, const int *sizes, cons
 {
     if (dimensions > 0 && dimensions <= MOST_DIMENSIONS && sizes && subsizes && starts) {
         struct arguments arguments = {
-            MPI_COMBINER_SUBARRAY, old, 0, 3 * dimensions + 2, {dimensions}};
+            old, 0, MPI_COMBINER_SUBARRAY, 3 * dimensions + 2, {dimensions}};
         for (int k = 0; k < dimensions; k++) {
             arguments.ints[1 + k] = sizes[k];
             arguments.ints[1 + dimensions + k] = subsizes[k];

@@ -23,7 +23,8 @@ CH3RMA_INLINE uintptr_t ch3rma_thread_pointer(void)
 
 CH3RMA_INLINE uintptr_t ch3rma_thread_slot(void)
 {
-    return ch3rma_thread_pointer() * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CH3RMA_THREAD_SLOT_BITS);
+    return (uint32_t)ch3rma_thread_pointer() * UINT32_C(0x9e3779b1) >>
+           (32 - CH3RMA_THREAD_SLOT_BITS);
 }
 
 #endif

@@ -21,6 +21,7 @@ bool ch3rma_wants_progress;
 void ch3rma_start(const struct ch3rma_job *job)
 {
     ch3rma_context.job = *job;
+    ch3rma_context.first_thread = ch3rma_thread_pointer();
     ch3rma_context.memcheck = ch3rma_memcheck_is_active();
     ch3rma_context.endpoints.node_rank = job->node_rank;
     ch3rma_process_id = getpid();

@@ -22,8 +22,9 @@ struct ch3rma_credits {
 };
 
 struct ch3rma_context {
-    struct ch3rma_job job; /* constant from the start on, like the next */
-    bool memcheck;         /* the program runs under a memory checker */
+    struct ch3rma_job job;  /* constant from the start on, like the next two */
+    uintptr_t first_thread; /* the one that started the engine */
+    bool memcheck;          /* the program runs under a memory checker */
 
     struct ch3rma_heap heap; /* with this process's segment */
     struct ch3rma_ep_table endpoints;
@@ -48,9 +49,10 @@ struct ch3rma_context {
 
 extern CH3RMA_HIDDEN struct ch3rma_context ch3rma_context;
 
+/* Most programs that ask for threads call MPI from one, which then pays nothing for them. */
 CH3RMA_INLINE struct ch3rma_credits *ch3rma_own_credits(void)
 {
-    if (CH3RMA_UNLIKELY(ch3rma_context.job.threaded))
+    if (CH3RMA_UNLIKELY(ch3rma_thread_pointer() != ch3rma_context.first_thread))
         return &ch3rma_context.credits[ch3rma_thread_slot()];
     return &ch3rma_context.credits[0];
 }

@@ -68,11 +68,11 @@ CH3RMA_INLINE bool ch3rma_sync_inline(struct ch3rma_window *window)
     return true;
 }
 
-/* Locks change what a window's threads share, so in a threaded job these two need its bias. */
+/* Locks change what a window's threads share, so in a threaded job these two need its bias.
+ * `threaded` is a constant, so that each kind of job has code without jumps. */
 CH3RMA_INLINE bool ch3rma_lock_inline(struct ch3rma_window *window, int rank, bool exclusive,
-                                      unsigned assertions)
+                                      unsigned assertions, bool threaded)
 {
-    const bool threaded = CH3RMA_UNLIKELY(ch3rma_context.job.threaded);
     struct ch3rma_target *target = ch3rma_fast_target(window, rank);
     if (CH3RMA_UNLIKELY(target == NULL || (threaded && !ch3rma_bias_enter(&window->locker))))
         return false;
@@ -84,9 +84,8 @@ CH3RMA_INLINE bool ch3rma_lock_inline(struct ch3rma_window *window, int rank, bo
     return locked;
 }
 
-CH3RMA_INLINE bool ch3rma_unlock_inline(struct ch3rma_window *window, int rank)
+CH3RMA_INLINE bool ch3rma_unlock_inline(struct ch3rma_window *window, int rank, bool threaded)
 {
-    const bool threaded = CH3RMA_UNLIKELY(ch3rma_context.job.threaded);
     struct ch3rma_target *target = ch3rma_fast_target(window, rank);
     if (CH3RMA_UNLIKELY(!ch3rma_is_only_mapped(target) || ch3rma_in_burst(window) ||
                         !ch3rma_spend_poll_credit(CH3RMA_FAST_POLL) ||
