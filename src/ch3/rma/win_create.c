@@ -36,13 +36,22 @@ static bool is_private(enum ch3rma_flavor flavor, const struct ch3rma_window_row
 
 /* ---- This rank's part ---- */
 
-static struct ch3rma_target *allocate_targets(const struct ch3rma_comm *comm)
+/* In one block with its list of control blocks and, on one node, its targets: further calls of
+ * calloc would be a tenth of a short-lived window's time. Other targets may be NULL. */
+static struct ch3rma_window *allocate_with_targets(const struct ch3rma_comm *comm)
 {
     const size_t each = sizeof(struct ch3rma_target);
-    return ch3rma_comm_spans_nodes(comm)
-               ? ch3rma_sparse_allocate((size_t)comm->size * each,
-                                        (size_t)comm->neighbours[0] * each)
-               : calloc((size_t)comm->size, each);
+    const size_t neighbours = (size_t)comm->neighbour_count;
+    const bool sparse = ch3rma_comm_spans_nodes(comm);
+    struct ch3rma_window *window =
+        calloc(1, sizeof *window + neighbours * (sizeof(void *) + (sparse ? 0 : each)));
+    if (window == NULL)
+        return NULL;
+    window->exposure.node.controls = (void *)(window + 1);
+    window->targets = sparse ? ch3rma_sparse_allocate((size_t)comm->size * each,
+                                                      (size_t)comm->neighbours[0] * each)
+                             : (void *)(window->exposure.node.controls + neighbours);
+    return window;
 }
 
 static size_t control_bytes(const struct ch3rma_comm *comm)
@@ -59,7 +68,7 @@ static ch3rma_status allocate_window(struct ch3rma_creation *creation)
 {
     struct ch3rma_comm *comm = creation->comm;
     const bool counts = ch3rma_settings.report != CH3RMA_REPORT_OFF;
-    struct ch3rma_window *window = calloc(1, sizeof *window);
+    struct ch3rma_window *window = allocate_with_targets(comm);
     if (window == NULL)
         return out_of_memory(comm->size);
     creation->window = window;
@@ -68,11 +77,8 @@ static ch3rma_status allocate_window(struct ch3rma_creation *creation)
     window->host = creation->params->host;
     window->fast_ranks = ch3rma_context.memcheck ? 0 : (unsigned)comm->size;
     window->first_unflushed = CH3RMA_LIST_END;
-    window->targets = allocate_targets(comm);
-    window->exposure.node.controls = calloc((size_t)comm->neighbour_count, sizeof(void *));
     window->tally = counts ? calloc(1, sizeof *window->tally) : NULL;
-    if (window->targets == NULL || window->exposure.node.controls == NULL ||
-        creation->rows == NULL || (counts && window->tally == NULL))
+    if (window->targets == NULL || creation->rows == NULL || (counts && window->tally == NULL))
         return out_of_memory(comm->size);
     ch3rma_window_set_hints(window, &creation->params->hints);
     return CH3RMA_OK;

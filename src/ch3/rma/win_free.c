@@ -36,15 +36,12 @@ void ch3rma_window_destroy(struct ch3rma_window *window, bool keep_memory)
     ch3rma_winlist_remove(&window->exposure, keep_memory ? NULL : &ch3rma_context.heap);
     free(window->access_group.ranks);
     free(window->exposure_group.ranks);
-    free(window->exposure.node.controls);
     free(window->keys);
     free(window->queues);
     free(window->tally);
     ch3rma_rank_map_free(&window->remote_targets);
     if (ch3rma_comm_spans_nodes(window->comm))
         ch3rma_sparse_free(window->targets, (size_t)window->comm->size * sizeof *window->targets);
-    else
-        free(window->targets);
     free(window);
 }
 
