@@ -15,6 +15,11 @@ enum {
     SHORTEST_LIST = 8
 };
 
+struct block {
+    int64_t offset;
+    uint64_t length;
+};
+
 ch3rma_status ch3rma_layout_begin(enum ch3rma_element element, int64_t extent,
                                   struct ch3rma_layout **layout)
 {
@@ -87,7 +92,7 @@ static ch3rma_status beyond_addresses(int64_t offset, uint64_t length)
 }
 
 /* There is room for one more run. */
-CH3RMA_INLINE void append(struct ch3rma_layout *layout, struct ch3rma_type_block block)
+CH3RMA_INLINE void append(struct ch3rma_layout *layout, struct block block)
 {
     if (layout->run_count > 0) {
         struct ch3rma_run *open = &layout->runs[layout->run_count - 1];
@@ -102,80 +107,117 @@ CH3RMA_INLINE void append(struct ch3rma_layout *layout, struct ch3rma_type_block
     layout->blocks++;
 }
 
+CH3RMA_INLINE struct block block_of(const struct ch3rma_block_list *list, size_t k)
+{
+    const int64_t unit = list->units != NULL ? list->units[k] : list->unit;
+    return (struct block){list->indices != NULL ? list->indices[k] * unit : list->addresses[k],
+                          (uint64_t)(list->lengths[k * list->length_step] * unit)};
+}
+
 /* Whether the first few neither touch nor keep a stride, so that the others are unlikely to. */
-static bool look_irregular(const struct ch3rma_type_block *blocks, size_t count)
+static bool looks_irregular(const struct ch3rma_block_list *list)
 {
     enum { SAMPLED = 8 };
-    if (count < (size_t)2 * SAMPLED)
+    if (list->count < (size_t)2 * SAMPLED)
         return false;
     int joins = 0;
-    for (const struct ch3rma_type_block *block = blocks + 2; block < blocks + 2 + SAMPLED;
-         block++) {
-        const uint64_t step = (uint64_t)block->offset - (uint64_t)block[-1].offset;
-        joins += step == block[-1].length ||
-                 (step == (uint64_t)block[-1].offset - (uint64_t)block[-2].offset &&
-                  block->length == block[-1].length);
+    uint64_t last_step = 0;
+    struct block last = block_of(list, 0);
+    for (size_t k = 1; k <= SAMPLED; k++) {
+        const struct block block = block_of(list, k);
+        const uint64_t step = (uint64_t)block.offset - (uint64_t)last.offset;
+        joins += step == last.length || (step == last_step && block.length == last.length);
+        last_step = step;
+        last = block;
     }
     return joins <= SAMPLED / 4;
 }
 
 /* Gives each block a run of its own, several times as fast as looking for runs to join. False,
  * having added nothing, if a block is empty or its numbers are large enough to overflow. */
-static bool append_unjoined(struct ch3rma_layout *layout, const struct ch3rma_type_block *blocks,
-                            size_t count)
+CH3RMA_INLINE bool append_unjoined_as(struct ch3rma_layout *layout, struct ch3rma_block_list list,
+                                      size_t length_step, const uint8_t *units)
 {
     struct ch3rma_run *runs = layout->runs + layout->run_count;
-    const uint64_t small = UINT64_C(1) << 54;
-    uint64_t magnitudes = 0; /* below `small` if each offset and length is */
+    const int64_t small = INT64_C(1) << 54;
+    const bool empty = layout->size == 0;
     uint64_t size = layout->size;
-    int64_t low = size == 0 ? INT64_MAX : layout->low;
-    int64_t high = size == 0 ? INT64_MIN : layout->high;
-    int64_t width = 0;
-    for (size_t k = 0; k < count; k++) {
-        const struct ch3rma_type_block block = blocks[k];
-        const int64_t end = (int64_t)((uint64_t)block.offset + block.length);
-        magnitudes |= (block.length - 1) | ((uint64_t)block.offset + small / 2);
+    uint64_t shortest = UINT64_MAX;
+    uint64_t longest = 0;
+    int64_t low = empty ? INT64_MAX : layout->low;
+    int64_t high = empty ? INT64_MIN : layout->high;
+    bool wraps = false;
+    list.length_step = length_step;
+    list.units = units;
+    for (size_t k = 0; k < list.count; k++) {
+        const struct block block = block_of(&list, k);
+        int64_t end = 0;
+        wraps |= __builtin_add_overflow(block.offset, (int64_t)block.length, &end);
         size += block.length;
+        shortest = ch3rma_min(shortest, block.length);
+        longest = ch3rma_max(longest, block.length);
         low = block.offset < low ? block.offset : low;
         high = end > high ? end : high;
         runs[k] = (struct ch3rma_run){.offset = block.offset, .length = block.length, .count = 1};
     }
-    if (magnitudes >= small || size > INT64_MAX || __builtin_sub_overflow(high, low, &width))
+    if (wraps || shortest == 0 || longest > (uint64_t)small || size > INT64_MAX || low < -small ||
+        high > small)
         return false;
+    if (empty || layout->shortest != 0) {
+        layout->shortest = empty ? shortest : ch3rma_min(layout->shortest, shortest);
+        layout->longest = ch3rma_max(layout->longest, longest);
+    }
     layout->size = size;
     layout->low = low;
     layout->high = high;
-    layout->run_count += count;
-    layout->blocks += count;
+    layout->run_count += list.count;
+    layout->blocks += list.count;
     return true;
 }
 
-ch3rma_status ch3rma_layout_add_blocks(struct ch3rma_layout *layout,
-                                       const struct ch3rma_type_block *blocks, size_t count)
+/* With constants, each copy of the loop loses the loads and comparisons that it does not need. */
+static bool append_unjoined(struct ch3rma_layout *layout, const struct ch3rma_block_list *list)
 {
-    if (layout->run_capacity - layout->run_count < count) {
-        const ch3rma_status status = ch3rma_layout_reserve(layout, count);
-        if (status != CH3RMA_OK)
-            return status;
-    }
-    if (look_irregular(blocks, count) && append_unjoined(layout, blocks, count))
+    if (list->units != NULL)
+        return append_unjoined_as(layout, *list, list->length_step, list->units);
+    return list->length_step == 0 ? append_unjoined_as(layout, *list, 0, NULL)
+                                  : append_unjoined_as(layout, *list, 1, NULL);
+}
+
+CH3RMA_INLINE ch3rma_status append_joined(struct ch3rma_layout *layout, struct block block)
+{
+    if (block.length == 0)
         return CH3RMA_OK;
-    struct ch3rma_layout growing = *layout; /* a copy can stay in registers */
-    for (const struct ch3rma_type_block *block = blocks; block < blocks + count; block++) {
-        if (block->length == 0)
-            continue;
-        if (!widen_bounds(&growing, block->offset, block->length))
-            return beyond_addresses(block->offset, block->length);
-        append(&growing, *block);
-    }
-    *layout = growing;
+    if (!widen_bounds(layout, block.offset, block.length))
+        return beyond_addresses(block.offset, block.length);
+    layout->shortest = 0;
+    append(layout, block);
     return CH3RMA_OK;
+}
+
+static ch3rma_status make_room(struct ch3rma_layout *layout, size_t blocks)
+{
+    return layout->run_capacity - layout->run_count < blocks ? ch3rma_layout_reserve(layout, blocks)
+                                                             : CH3RMA_OK;
+}
+
+ch3rma_status ch3rma_layout_add_list(struct ch3rma_layout *layout,
+                                     const struct ch3rma_block_list *list)
+{
+    ch3rma_status status = make_room(layout, list->count);
+    if (status != CH3RMA_OK || (looks_irregular(list) && append_unjoined(layout, list)))
+        return status;
+    struct ch3rma_layout growing = *layout; /* a copy can stay in registers */
+    for (size_t k = 0; k < list->count && status == CH3RMA_OK; k++)
+        status = append_joined(&growing, block_of(list, k));
+    *layout = growing;
+    return status;
 }
 
 ch3rma_status ch3rma_layout_add(struct ch3rma_layout *layout, int64_t offset, uint64_t length)
 {
-    return ch3rma_layout_add_blocks(layout, &(struct ch3rma_type_block){offset, length},
-                                    length != 0);
+    const ch3rma_status status = make_room(layout, length != 0);
+    return status != CH3RMA_OK ? status : append_joined(layout, (struct block){offset, length});
 }
 
 ch3rma_status ch3rma_layout_fill(struct ch3rma_layout *layout, struct ch3rma_run blocks)
@@ -214,7 +256,9 @@ static void measure_list(struct ch3rma_layout *layout)
 static void seal(struct ch3rma_layout *layout)
 {
     close_block(layout);
-    if (layout->run_count > SHORTEST_LIST && layout->blocks <= 2 * layout->run_count)
+    if (layout->run_count <= SHORTEST_LIST || layout->blocks > 2 * layout->run_count)
+        layout->shortest = layout->longest = 0;
+    else if (layout->shortest == 0) /* it is known already if no blocks were joined */
         measure_list(layout);
     layout->dense =
         layout->blocks == 0 || (layout->blocks == 1 && layout->extent == (int64_t)layout->size);

@@ -13,12 +13,18 @@ struct ch3rma_run {
     int64_t stride;
 };
 
-struct ch3rma_type_block {
-    int64_t offset;
-    uint64_t length;
-};
+enum { CH3RMA_MOST_BLOCKS_AT_ONCE = 256 };
 
-enum { CH3RMA_MOST_BLOCKS_AT_ONCE = 128 };
+/* At most that many blocks, as MPI's constructors give them. Lengths and indices count units. */
+struct ch3rma_block_list {
+    size_t count;
+    const int *lengths;
+    size_t length_step; /* 0 if all have the first length; otherwise 1 */
+    const int *indices; /* or NULL, and then */
+    const intptr_t *addresses;
+    const uint8_t *units; /* bytes, for each block; or NULL, and then */
+    uint8_t unit;
+};
 
 /* Only the application's threads, one at a time, use layouts. */
 struct ch3rma_layout {
@@ -50,9 +56,8 @@ struct ch3rma_buffer {
 ch3rma_status ch3rma_layout_begin(enum ch3rma_element element, int64_t extent,
                                   struct ch3rma_layout **layout);
 ch3rma_status ch3rma_layout_add(struct ch3rma_layout *layout, int64_t offset, uint64_t length);
-/* At most CH3RMA_MOST_BLOCKS_AT_ONCE. */
-ch3rma_status ch3rma_layout_add_blocks(struct ch3rma_layout *layout,
-                                       const struct ch3rma_type_block *blocks, size_t count);
+ch3rma_status ch3rma_layout_add_list(struct ch3rma_layout *layout,
+                                     const struct ch3rma_block_list *list);
 ch3rma_status ch3rma_layout_finish(struct ch3rma_layout *layout);
 
 /* Makes room for this many more blocks, up to a bound, so that adding them seldom reallocates. */

@@ -52,30 +52,24 @@ static ch3rma_status add_subarray(struct ch3rma_layout *layout, const int *ints,
     return status;
 }
 
-/* The indexed types and structs. Each array has a step of 0 where all blocks share one value. */
-struct block_list {
-    int count;
-    const int *lengths;
-    size_t length_step;
-    const int *indices; /* or NULL */
-    const MPI_Aint *addresses;
-    const MPI_Datatype *types;
-    size_t type_step;
-};
-
-static ch3rma_status add_list(struct ch3rma_layout *layout, struct block_list list)
+/* The indexed types and structs. `types` has one for each block, or is NULL. */
+static ch3rma_status add_list(struct ch3rma_layout *layout, const struct ch3rma_block_list *all,
+                              const MPI_Datatype *types)
 {
-    ch3rma_status status = ch3rma_layout_reserve(layout, (size_t)list.count);
-    const int64_t first_element = bytes_of(list.types[0]);
-    for (size_t k = 0; k < (size_t)list.count && status == CH3RMA_OK;) {
-        struct ch3rma_type_block blocks[CH3RMA_MOST_BLOCKS_AT_ONCE];
-        const size_t count = ch3rma_min((size_t)list.count - k, CH3RMA_MOST_BLOCKS_AT_ONCE);
-        for (size_t i = 0; i < count; i++, k++) {
-            const int64_t element = list.type_step ? bytes_of(list.types[k]) : first_element;
-            blocks[i].offset = list.indices ? list.indices[k] * element : list.addresses[k];
-            blocks[i].length = (uint64_t)(list.lengths[k * list.length_step] * element);
-        }
-        status = ch3rma_layout_add_blocks(layout, blocks, count);
+    ch3rma_status status = ch3rma_layout_reserve(layout, all->count);
+    uint8_t units[CH3RMA_MOST_BLOCKS_AT_ONCE];
+    struct ch3rma_block_list part = *all;
+    part.units = types != NULL ? units : NULL;
+    for (size_t done = 0; done < all->count && status == CH3RMA_OK; done += part.count) {
+        part.count = ch3rma_min(all->count - done, CH3RMA_MOST_BLOCKS_AT_ONCE);
+        part.lengths = all->lengths + done * all->length_step;
+        if (all->indices != NULL)
+            part.indices = all->indices + done;
+        else
+            part.addresses = all->addresses + done;
+        for (size_t k = 0; types != NULL && k < part.count; k++)
+            units[k] = (uint8_t)bytes_of(types[done + k]);
+        status = ch3rma_layout_add_list(layout, &part);
     }
     return status;
 }
@@ -97,7 +91,12 @@ bool ch3rma_type_read(const struct ch3rma_type_contents *contents, struct ch3rma
         return false;
     const int64_t element = bytes_of(contents->types[0]);
     const int64_t count = ints[0];
-    struct block_list list = {ints[0], ints + 1, 1, NULL, contents->addresses, contents->types, 0};
+    const MPI_Datatype *types = NULL;
+    struct ch3rma_block_list list = {.count = (size_t)count,
+                                     .lengths = ints + 1,
+                                     .length_step = 1,
+                                     .addresses = contents->addresses,
+                                     .unit = (uint8_t)element};
     switch (contents->combiner) {
     case MPI_COMBINER_VECTOR:
         *status = add_vector(layout, ints, element, ints[2] * element);
@@ -121,13 +120,13 @@ bool ch3rma_type_read(const struct ch3rma_type_contents *contents, struct ch3rma
         list.length_step = 0;
         break;
     case MPI_COMBINER_STRUCT:
-        list.type_step = 1;
+        types = contents->types;
         break;
     case MPI_COMBINER_HINDEXED:
         break;
     default:
         return false;
     }
-    *status = add_list(layout, list);
+    *status = add_list(layout, &list, types);
     return true;
 }

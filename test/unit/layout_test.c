@@ -168,6 +168,7 @@ END_TEST
 /* Irregular blocks, given many at a time, with a regular stretch or an empty block among them. */
 START_TEST(lists_of_short_blocks_are_copied)
 {
+    enum { MOST_BLOCKS = 128 };
     static const int64_t lengths[][2] = {{4, 4},  {8, 8},   {16, 16}, {4, 16},
                                          {8, 32}, {16, 64}, {0, 70}};
     struct seeded random = {(uint64_t)_i};
@@ -177,17 +178,30 @@ START_TEST(lists_of_short_blocks_are_copied)
         int64_t offset = -ARENA_BYTES / 4;
         first.bytes = 0;
         for (int64_t parts = seeded_between(&random, 1, 3); parts > 0; parts--) {
-            struct ch3rma_type_block blocks[CH3RMA_MOST_BLOCKS_AT_ONCE];
-            const int64_t count = seeded_between(&random, 1, CH3RMA_MOST_BLOCKS_AT_ONCE);
+            int indices[MOST_BLOCKS];
+            int sizes[MOST_BLOCKS];
+            intptr_t addresses[MOST_BLOCKS];
+            uint8_t units[MOST_BLOCKS];
+            const int64_t count = seeded_between(&random, 1, MOST_BLOCKS);
             const int64_t most_gap = seeded_next(&random) % 4 ? 90 : 1;
             for (int64_t k = 0; k < count; k++) {
                 const int64_t length = seeded_between(&random, range[0], range[1]);
                 offset += seeded_between(&random, 0, most_gap);
-                blocks[k] = (struct ch3rma_type_block){offset, (uint64_t)length};
+                addresses[k] = indices[k] = (int)offset;
+                sizes[k] = (int)length;
+                units[k] = 1;
                 for (int64_t byte = 0; byte < length; byte++)
                     first.offsets[first.bytes++] = offset++;
             }
-            ck_assert_int_eq(ch3rma_layout_add_blocks(layout, blocks, (size_t)count), CH3RMA_OK);
+            const struct ch3rma_block_list list = {.count = (size_t)count,
+                                                   .lengths = sizes,
+                                                   .length_step = range[0] != range[1],
+                                                   .indices =
+                                                       seeded_next(&random) % 2 ? indices : NULL,
+                                                   .addresses = addresses,
+                                                   .units = seeded_next(&random) % 2 ? units : NULL,
+                                                   .unit = 1};
+            ck_assert_int_eq(ch3rma_layout_add_list(layout, &list), CH3RMA_OK);
         }
         ck_assert_int_eq(ch3rma_layout_finish(layout), CH3RMA_OK);
         first.buffer = (struct ch3rma_buffer){got + ARENA_BYTES / 2, 1, layout};
