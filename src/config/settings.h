@@ -15,6 +15,8 @@ enum ch3rma_report { CH3RMA_REPORT_OFF, CH3RMA_REPORT_TEXT, CH3RMA_REPORT_JSON }
 enum { CH3RMA_MOST_SETTINGS = 32, CH3RMA_DEVICE_LIST_BYTES = 256, CH3RMA_HINTS_BYTES = 1024 };
 enum { CH3RMA_DEVICE_NAME_BYTES = 64, CH3RMA_PATH_BYTES = 4096, CH3RMA_SHARED_SETTINGS = 5 };
 
+enum { CH3RMA_MOST_RAILS = 4 };
+
 struct ch3rma_settings {
     bool enable;
     bool require;
@@ -33,7 +35,7 @@ struct ch3rma_settings {
     int traffic_class;    /* -1 picks by the port */
     int mtu;              /* bytes; 0 takes the port's */
     int queue_pairs;      /* 0 derives it from the device's limit */
-    int rails;            /* the most ports that one rank uses */
+    int rails;            /* the most ports that one rank uses; 0 for auto */
     uint64_t timeout;     /* nanoseconds of silence after which a remote peer counts as lost */
     uint64_t stall_after; /* nanoseconds; 0 never reports a stall */
     enum ch3rma_report report;

@@ -68,9 +68,48 @@ static void follow_device(char *const *environment, struct ch3rma_settings *sett
     follow(settings, "CH3RMA_DEVICE", text, source);
 }
 
+static long count_in(char *const *environment, const char *name)
+{
+    const char *value = value_of(environment, name);
+    const long count = value != NULL ? strtol(value, NULL, 10) : 0;
+    return count < CH3RMA_MOST_RAILS ? count : CH3RMA_MOST_RAILS;
+}
+
+static long count_names(const char *list)
+{
+    long count = 0;
+    for (; list != NULL && *(list += strspn(list, ":")) != '\0'; list += strcspn(list, ":"))
+        count++;
+    return count;
+}
+
+/* The host stripes across the adapters that it is given by name or by number, and across that many
+ * ports of each, unless its policy binds each rank to one. */
+static void follow_rails(char *const *environment, struct ch3rma_settings *settings)
+{
+    const char *policy = value_of(environment, "MV2_RAIL_SHARING_POLICY");
+    const long named = count_names(value_of(environment, "MV2_IBA_HCA"));
+    const long ports = count_in(environment, "MV2_NUM_PORTS");
+    long rails = named > 0 ? named : count_in(environment, "MV2_NUM_HCAS");
+    const char *source = named > 0 ? "MV2_IBA_HCA" : "MV2_NUM_HCAS";
+    if (rails <= 0 && policy != NULL) {
+        rails = CH3RMA_MOST_RAILS;
+        source = "MV2_RAIL_SHARING_POLICY";
+    }
+    if (ports > 1) {
+        source = rails > 1 ? source : "MV2_NUM_PORTS";
+        rails = rails > 1 ? rails * ports : ports;
+    }
+    if (rails <= 0 || (policy != NULL && strcmp(policy, "FIXED_MAPPING") == 0))
+        return;
+    const char text[] = {(char)('0' + (rails < CH3RMA_MOST_RAILS ? rails : CH3RMA_MOST_RAILS)), 0};
+    follow(settings, "CH3RMA_RAILS", text, source);
+}
+
 void ch3rma_settings_follow_host(char *const *environment, struct ch3rma_settings *settings)
 {
     follow_device(environment, settings);
+    follow_rails(environment, settings);
     follow_number(environment, settings, "CH3RMA_GID_INDEX", "MV2_DEFAULT_GID_INDEX", "", 10);
     follow_number(environment, settings, "CH3RMA_PARTITION_KEY", "MV2_DEFAULT_PKEY", "", 0);
     follow_number(environment, settings, "CH3RMA_SERVICE_LEVEL", "MV2_DEFAULT_SERVICE_LEVEL", "",

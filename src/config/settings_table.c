@@ -289,8 +289,10 @@ const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT] = {
      .purpose = "The most that a rank pins; auto follows memlock, memory and the control group."},
     {"CH3RMA_DEVICE", "auto, or name[:port] such as mlx5_0:1, or a list with one port number", .type = &device_type,
      .purpose = "The RDMA ports to choose from. A rank takes the fastest that reaches all ranks, then the nearest."},
-    {"CH3RMA_RAILS", "1 to 4", .type = &integer_type, FIELD(rails), .least = 1, .most = 4,
-     .purpose = "The most ports that one rank stripes its large transfers across."},
+    {"CH3RMA_RAILS", "auto, or 1 to 4", .type = &integer_type, FIELD(rails), auto_or_positive,
+     .least = 1, .most = CH3RMA_MOST_RAILS,
+     .purpose = "The most ports that one rank stripes its large transfers across. With auto, a "
+                "rank that is alone on its node takes all that are as fast as its first."},
     {"CH3RMA_GID_INDEX", "auto, or 0 to 255", .type = &integer_type, FIELD(gid_index), auto_or_number,
      .most = UINT8_MAX, .purpose = "The entry of the port's GID table; auto chooses by type."},
     {"CH3RMA_SERVICE_LEVEL", "0 to 15", .type = &integer_type, FIELD(service_level), .most = 15,

@@ -9,7 +9,7 @@
 #define CH3RMA_DEFAULT_SETTINGS                                                                    \
     {                                                                                              \
         .enable = true, .share_pages = CH3RMA_SHARE_PAGES_AUTO, .cma = true, .userfaultfd = true,  \
-        .rails = 1, .gid_index = -1, .traffic_class = -1, .timeout = 30 * CH3RMA_SECOND            \
+        .gid_index = -1, .traffic_class = -1, .timeout = 30 * CH3RMA_SECOND                        \
     }
 
 struct ch3rma_setting {

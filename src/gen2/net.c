@@ -102,18 +102,24 @@ static uint32_t count_qps(void)
     return share > FEWEST_QPS ? ch3rma_at_most(MOST_QPS, share) : FEWEST_QPS;
 }
 
-/* The rails share the limits on QPs and on pinned memory. */
+/* The rails share the limits on QPs and on pinned memory. Unless they are asked for, only a rank
+ * that is alone on its node takes any, since several ranks spread over the ports anyway. */
 static void open_further_rails(const struct ch3rma_ports *ports,
                                const struct ch3rma_port_criteria *criteria, uint64_t fabric,
                                const struct ch3rma_port *first)
 {
     const struct ch3rma_port *further[CH3RMA_MAX_PORTS];
-    uint32_t rails = ch3rma_at_most((uint32_t)ch3rma_settings.rails, count_qps() / FEWEST_QPS);
+    const bool chooses = ch3rma_settings.rails == 0 && job.node_ranks == 1;
+    uint32_t rails = ch3rma_at_most(chooses ? CH3RMA_MOST_RAILS : (uint32_t)ch3rma_settings.rails,
+                                    count_qps() / FEWEST_QPS);
     if (rails > 1)
         rails = ch3rma_at_most(rails, ch3rma_dreg_limit() / LEAST_PIN_LIMIT_PER_RAIL);
-    if (rails > 1)
-        ch3rma_rails_open(
-            further, ch3rma_port_further_rails(ports, criteria, fabric, first, rails - 1, further));
+    size_t count =
+        rails > 1 ? ch3rma_port_further_rails(ports, criteria, fabric, first, rails - 1, further)
+                  : 0;
+    while (chooses && count > 0 && further[count - 1]->megabits < first->megabits)
+        count--;
+    ch3rma_rails_open(further, count);
 }
 
 static ch3rma_status open_best(uint64_t fabric)
