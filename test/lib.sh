@@ -135,6 +135,21 @@ launch() {
     env "${settings[@]}" "$MPI_PREFIX/bin/${LAUNCHER:-mpiexec}" "${shims[@]}" "${hosts[@]}" -n "$ranks" "$@"
 }
 
+# launch_may_abort ROUTE RANKS PROGRAM ARGUMENT...: as launch, but the ranks' standard error goes
+# through the file "err", since Hydra now and then drops the output of a job that aborts.
+launch_may_abort() {
+    local writer=(sh -c 'exec "$@" 2>>err' -) status=0
+    local words=("$1" "$2" "${writer[@]}")
+    shift 2
+    while (($#)); do
+        if [[ $1 == : ]]; then words+=("${@:1:3}" "${writer[@]}") && shift 3; else words+=("$1") && shift; fi
+    done
+    : >err
+    launch "${words[@]}" || status=$?
+    cat err >&2
+    return "$status"
+}
+
 # check_mpi NAME ROUTE RANKS PROGRAM ARGUMENT...: passes if the job ends well with " No Errors".
 check_mpi() { EXPECT=${EXPECT:-'^ No [Ee]rrors'} check "$1" launch "${@:2}"; }
 
