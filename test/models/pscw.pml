@@ -1,4 +1,4 @@
-/* Post, start, complete and wait, as in src/ch3/rma/pscw.c and flags.c, between ranks on different
+/* Post, start, complete and wait, as in sync_pscw.c and sync_flags.c, between ranks on different
  * nodes that repeat their epochs for ever. The counts wrap at 2 instead of 256.
  *
  * A connection delivers in order, except that a READ is carried out at some later time unless a
