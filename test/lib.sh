@@ -125,6 +125,8 @@ launch() {
     [[ $route != mixed || ! -x $MPI_PREFIX/bin/mpiname ]] || { echo "MVAPICH2 cannot split a node"; return 77; }
     [[ $route != mixed || $preloaded != openmpi-* ]] || { echo "Open MPI cannot split a node"; return 77; }
     if [[ $route == nic || $route == mixed ]]; then
+        [[ ! -e $MPI_PREFIX/host/lib/libibverbs.so.1 ]] ||
+            { echo "the host needs its own libibverbs, whose place the strict NIC would take"; return 77; }
         [[ -e $NIC_DIR/libibverbs.so.1 ]] || die "the strict NIC is not built; call need_nic"
         settings+=("LD_LIBRARY_PATH=$NIC_DIR:$LD_LIBRARY_PATH")
     fi
