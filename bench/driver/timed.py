@@ -15,6 +15,7 @@ TWIN = "twin"  # a second job of the first column: how far it differs from the f
 MOST_NOISE = 1.15  # a busy machine must not excuse a real loss
 FORM_SHARE, FORM_NS = 0.1, 3  # what another form of a call may cost more than the plain one
 WORKLOAD_SAMPLE = "RMABENCH_MS=10"  # programs outlast the milliseconds that page sharing takes to pay
+CROWDED_SAMPLE = "RMABENCH_MS=30"  # in less than a time slice, a rank that never yields would seem to have its core alone
 SMALL = "put8|get8|rget8|put_burst|acc8|fetch_add|compare_swap|lock_put|lock_get"
 
 
@@ -123,7 +124,8 @@ def unshared(plan: Plan) -> list[Verdict]:
 
 def crowded(plan: Plan) -> list[Verdict]:
     """the workloads on four ranks, against every peer"""
-    print_leads("Workloads on four ranks", plan.time(plan.everyone("workloads", ranks=4)))
+    print_leads("Workloads on four ranks", plan.time(
+        [replace(column, settings=(*column.settings, CROWDED_SAMPLE)) for column in plan.everyone("workloads", ranks=4)]))
     return []
 
 
