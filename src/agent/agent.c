@@ -107,6 +107,16 @@ bool ch3rma_agent_poll_rings(bool linger)
     return true;
 }
 
+bool ch3rma_agent_has_am_from(int32_t process)
+{
+    for (uint32_t k = agent.rings == NULL ? 0 : active_ring_count(); k-- > 0;) {
+        const struct ch3rma_ring *ring = ring_with_am(k);
+        if (ring != NULL && ring->origin_process == process)
+            return true;
+    }
+    return false;
+}
+
 unsigned ch3rma_agent_ring_traffic(void)
 {
     unsigned served = 0;

@@ -18,6 +18,9 @@ void ch3rma_agent_stop_network(void);
 bool ch3rma_agent_poll_rings(bool linger);
 bool ch3rma_agent_poll_network(void);
 
+/* Whether a ring holds an unanswered AM of that neighbour's, which it may be applying itself. */
+bool ch3rma_agent_has_am_from(int32_t process);
+
 /* Changes whenever anybody serves an AM in one of this process's rings. */
 unsigned ch3rma_agent_ring_traffic(void);
 

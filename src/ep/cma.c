@@ -1,5 +1,6 @@
 #include "ep/cma.h"
 
+#include "agent/agent.h"
 #include "shm/cma.h"
 #include "util/clock.h"
 
@@ -17,6 +18,11 @@ bool ch3rma_ep_has_cma(struct ch3rma_ep *ep)
     if (ep->cma == CH3RMA_CMA_UNTRIED)
         ep->cma = ch3rma_cma_reaches(&ep->segment) ? CH3RMA_CMA_WORKS : CH3RMA_CMA_DENIED;
     return ep->cma == CH3RMA_CMA_WORKS;
+}
+
+bool ch3rma_ep_neighbour_is_sending(const struct ch3rma_ep *ep)
+{
+    return ch3rma_agent_has_am_from(ep->segment.name.process);
 }
 
 /* One block, which the origin knows to be in the window. */
@@ -119,7 +125,9 @@ bool ch3rma_ep_apply_by_cma(struct ch3rma_ep *ep)
 void ch3rma_ep_skip_wait(struct ch3rma_ep *ep)
 {
     const struct ch3rma_channel *channel = &ep->channel;
-    if (--ep->waits_to_skip == 0) {
+    if (ch3rma_ep_neighbour_is_sending(ep)) {
+        ep->waits_to_skip = ep->waits_skipped = 0;
+    } else if (--ep->waits_to_skip == 0) {
         ep->waits_skipped /= 2;
         ep->waits_to_skip = ep->waits_skipped;
     } else if (channel->completed + 1 == channel->posted) {

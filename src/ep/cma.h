@@ -8,6 +8,10 @@
 
 bool ch3rma_ep_has_cma(struct ch3rma_ep *ep);
 
+/* If so it is inside MPI, though a copy may keep it from answering. Two ranks that took that for
+ * absence would go on copying, each too busy to answer the other. */
+bool ch3rma_ep_neighbour_is_sending(const struct ch3rma_ep *ep);
+
 /* True if the oldest outstanding AM has its reply now. */
 bool ch3rma_ep_apply_by_cma(struct ch3rma_ep *ep);
 

@@ -8,6 +8,7 @@
 /* Hosts do not say when a rank leaves MPI: a silence this long is the sign. */
 static const uint64_t SILENCE = 1000;
 static const uint64_t FIRST_WAKE = 2 * CH3RMA_MICROSECOND;
+static const uint64_t LONGEST_COPY = 8 * CH3RMA_MICROSECOND;
 static const uint64_t NEXT_WAKE = 20 * CH3RMA_MICROSECOND;
 static const uint64_t LIFE_CHECK = CH3RMA_SECOND;
 
@@ -59,7 +60,8 @@ static void serve_or_wake(struct ch3rma_ep *ep, uint64_t now)
     const uint64_t silence = now - ep->silent_since;
     if (silence < SILENCE || now < ep->next_wake)
         return;
-    if (atomic_load_explicit(&ep->ring->serving, memory_order_relaxed) != 0) {
+    if (atomic_load_explicit(&ep->ring->serving, memory_order_relaxed) != 0 ||
+        (silence < LONGEST_COPY && ch3rma_ep_neighbour_is_sending(ep))) {
         ep->next_wake = now + SILENCE;
     } else if (!ch3rma_ep_apply_by_cma(ep) && silence >= FIRST_WAKE) {
         ch3rma_doorbell_ring(ep->segment.header);
