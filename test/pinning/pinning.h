@@ -18,6 +18,7 @@ static inline void begin_pinning(int argc, char **argv)
         full |= strcmp(argv[i], "full") == 0;
     }
     begin(2, MPI_THREAD_FUNNELED);
+    spy.live_count = 0; /* MVAPICH2's own, whose release goes round the spy */
 }
 
 /* This process's lines in `rdma resource show mr`. */
