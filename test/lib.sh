@@ -141,13 +141,13 @@ launch() {
 # through the file "err", since Hydra now and then drops the output of a job that aborts.
 launch_may_abort() {
     local writer=(sh -c 'exec "$@" 2>>err' -) status=0
-    local words=("$1" "$2" "${writer[@]}")
+    local rewritten=("$1" "$2" "${writer[@]}")
     shift 2
     while (($#)); do
-        if [[ $1 == : ]]; then words+=("${@:1:3}" "${writer[@]}") && shift 3; else words+=("$1") && shift; fi
+        if [[ $1 == : ]]; then rewritten+=("${@:1:3}" "${writer[@]}") && shift 3; else rewritten+=("$1") && shift; fi
     done
     : >err
-    launch "${words[@]}" || status=$?
+    launch "${rewritten[@]}" || status=$?
     cat err >&2
     return "$status"
 }
