@@ -5,7 +5,7 @@
 #include "shm/control.h"
 #include "util/clock.h"
 
-enum { STATES = 4, MOST_DOUBLINGS = 15 };
+enum { STATES = 4, MOST_DOUBLINGS = 30 };
 
 static const uint64_t CHANGE = UINT64_C(1) << 32;
 

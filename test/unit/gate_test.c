@@ -102,6 +102,22 @@ START_TEST(a_blocked_rank_gets_in_once_after_a_period_and_then_freely)
 }
 END_TEST
 
+/* Otherwise overlapping epochs of that length would keep the other side out for ever. */
+START_TEST(some_closing_phase_outlasts_an_epoch_of_an_hour)
+{
+    const struct ch3rma_gate_report held = {.wanted = true, .blocked = true};
+    struct ch3rma_gate *gate = &controls[0]->gate;
+    uint64_t longest = 0;
+    for (int step = 0; step < 1 << 23 && longest <= 3600 * CH3RMA_SECOND; step++) {
+        gate->phase = ch3rma_gate_decide(gate, held, now);
+        if (ch3rma_gate_is_closing(gate->phase))
+            longest = ch3rma_max(longest, gate->clock.until - now);
+        now = gate->clock.until;
+    }
+    ck_assert_uint_gt(longest, 3600 * CH3RMA_SECOND);
+}
+END_TEST
+
 START_TEST(a_waiter_that_gives_up_leaves_the_gate_as_it_was)
 {
     ck_assert(takes_word(1, 2, true));
@@ -120,6 +136,7 @@ int main(void)
     tcase_add_test(cases, a_shared_lock_holds_nobody_at_the_gate);
     tcase_add_test(cases, the_sides_take_turns);
     tcase_add_test(cases, a_blocked_rank_gets_in_once_after_a_period_and_then_freely);
+    tcase_add_test(cases, some_closing_phase_outlasts_an_epoch_of_an_hour);
     tcase_add_test(cases, a_waiter_that_gives_up_leaves_the_gate_as_it_was);
     return run_cases("gate", cases);
 }
