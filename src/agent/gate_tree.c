@@ -15,7 +15,8 @@ static const uint64_t SILENCE = 500 * CH3RMA_MILLISECOND;
 
 struct state {
     uint64_t phase;
-    struct ch3rma_gate_report report; /* up: on the sender's subtree; down: the root's obstacle */
+    struct ch3rma_gate_report
+        report; /* up: on the sender's subtree; down: what holds the root up */
 };
 
 union datagram {
@@ -99,6 +100,7 @@ static struct state survey_subtree(struct ch3rma_gate_tree *tree, uint64_t now, 
             continue;
         *lagging |= !current;
         report->blocked |= current && child->heard.report.blocked;
+        report->hand_over_hand |= current && child->heard.report.hand_over_hand;
         report->wanted |= child->heard.report.wanted && ch3rma_gate_side_of(child->heard.phase) ==
                                                             ch3rma_gate_side_of(state.phase);
         if (report->clear && !(current && child->heard.report.clear)) {
@@ -137,8 +139,10 @@ static void tell_links(struct ch3rma_gate_tree *tree, struct state state, uint64
     for (int k = 0; k < CH3RMA_TREE_LINKS; k++) {
         struct link *link = &tree->links[k];
         const bool up = k == CH3RMA_TREE_PARENT;
-        if (!up)
+        if (!up) {
             state.report.obstacle = gate_of(tree)->obstacle;
+            state.report.hand_over_hand = gate_of(tree)->hand_over_hand;
+        }
         if (link->peer.rank >= 0 &&
             (repeats || is_news(link, state, up) || (link->owes_answer && !tree->active))) {
             send_to(tree->exposure, &link->peer, tree->exposure->control->member.rank, state,
@@ -176,6 +180,8 @@ static void step(struct ch3rma_gate_tree *tree, uint64_t now)
         gate_of(tree)->obstacle = obstacle_behind(tree, parent, now);
     else
         gate_of(tree)->obstacle = is_contested ? state.report.obstacle : CH3RMA_NO_OBSTACLE;
+    gate_of(tree)->hand_over_hand =
+        (parent->peer.rank >= 0 ? parent->heard : state).report.hand_over_hand;
     tell_links(tree, state, now);
     tree->look_at =
         now + fraction(now - tree->changed_at, LOOK_FRACTION, SOONEST_LOOK, LATEST_LOOK);

@@ -31,13 +31,14 @@ struct ch3rma_settings {
     int port;                              /* 0 picks one */
     int gid_index;                         /* -1 picks by type */
     int service_level;
-    int partition_key;    /* 0 takes the first that all ranks are full members of */
-    int traffic_class;    /* -1 picks by the port */
-    int mtu;              /* bytes; 0 takes the port's */
-    int queue_pairs;      /* 0 derives it from the device's limit */
-    int rails;            /* the most ports that one rank uses; 0 for auto */
-    uint64_t timeout;     /* nanoseconds of silence after which a remote peer counts as lost */
-    uint64_t stall_after; /* nanoseconds; 0 never reports a stall */
+    int partition_key;      /* 0 takes the first that all ranks are full members of */
+    int traffic_class;      /* -1 picks by the port */
+    int mtu;                /* bytes; 0 takes the port's */
+    int queue_pairs;        /* 0 derives it from the device's limit */
+    int rails;              /* the most ports that one rank uses; 0 for auto */
+    uint64_t timeout;       /* nanoseconds of silence after which a remote peer counts as lost */
+    uint64_t stall_after;   /* nanoseconds; 0 never reports a stall */
+    uint64_t lock_all_wait; /* nanoseconds; 0 waits for ever */
     enum ch3rma_report report;
     char hints[CH3RMA_HINTS_BYTES]; /* a valid list for config/promise.h */
     char report_file[CH3RMA_PATH_BYTES];

@@ -271,6 +271,10 @@ const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT] = {
     {"CH3RMA_STALL_SECONDS", "off, or a time up to 24h", .type = &quantity_type,
      FIELD(stall_after), never, ch3rma_time_units, .most = DAY,
      .purpose = "A rank that has waited this long says what it waits for."},
+    {"CH3RMA_LOCK_ALL_WAIT", "off, or a time up to 24h", .type = &quantity_type,
+     FIELD(lock_all_wait), never, ch3rma_time_units, .most = DAY,
+     .purpose = "How long a rank that goes hand over hand may hold MPI_Win_lock_all off, before "
+                "that locks each target at its first use. off has no limit."},
     {"CH3RMA_TIMEOUT", "a time from 1ms to 24h", .type = &quantity_type, FIELD(timeout),
      .units = ch3rma_time_units, .least = CH3RMA_MILLISECOND, .most = DAY,
      .purpose = "A remote rank that does not answer for this long counts as lost."},

@@ -9,7 +9,8 @@
 #define CH3RMA_DEFAULT_SETTINGS                                                                    \
     {                                                                                              \
         .enable = true, .share_pages = CH3RMA_SHARE_PAGES_AUTO, .cma = true, .userfaultfd = true,  \
-        .gid_index = -1, .traffic_class = -1, .timeout = 30 * CH3RMA_SECOND                        \
+        .gid_index = -1, .traffic_class = -1, .timeout = 30 * CH3RMA_SECOND,                       \
+        .lock_all_wait = 10 * CH3RMA_SECOND                                                        \
     }
 
 struct ch3rma_setting {
@@ -23,7 +24,7 @@ struct ch3rma_setting {
     uint64_t least, most;            /* of a number */
 };
 
-enum { CH3RMA_SETTING_COUNT = 21 };
+enum { CH3RMA_SETTING_COUNT = 22 };
 
 /* The first CH3RMA_SHARED_SETTINGS are those that all ranks must share. */
 extern const struct ch3rma_setting ch3rma_setting_table[CH3RMA_SETTING_COUNT];

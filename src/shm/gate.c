@@ -116,6 +116,7 @@ struct ch3rma_gate_report ch3rma_gate_survey(struct ch3rma_gate_node node)
             obstruct(&report, control->member.rank);
         else if (ticket != 0)
             report.blocked = true;
+        report.hand_over_hand |= atomic_load(&control->member.hand_over_hand);
         report.wanted |= atomic_load(&control->member.tickets[1 - side]) != 0;
     }
     if (count_changes(node, side, &report) != changes)
@@ -159,6 +160,9 @@ void ch3rma_gate_adopt(struct ch3rma_gate_node node, uint64_t phase)
     if (was_open != is_open_to(phase, CH3RMA_GATE_EXCLUSIVE))
         for (uint32_t k = 0; k < node.count; k++)
             atomic_fetch_xor(&node.controls[k]->lock.state, CH3RMA_LOCK_GATED);
+    for (uint32_t k = 0; k < node.count && ch3rma_gate_side_of(phase) == CH3RMA_GATE_ALL; k++)
+        if (atomic_load(&node.controls[k]->member.hand_over_hand))
+            atomic_store(&node.controls[k]->member.hand_over_hand, false);
 }
 
 void ch3rma_gate_drive(struct ch3rma_gate_node node, uint64_t now)
@@ -171,6 +175,7 @@ void ch3rma_gate_drive(struct ch3rma_gate_node node, uint64_t now)
         const struct ch3rma_gate_report report = ch3rma_gate_survey(node);
         const uint64_t next = ch3rma_gate_decide(gate, report, now);
         atomic_store_explicit(&gate->obstacle, report.obstacle, memory_order_relaxed);
+        atomic_store_explicit(&gate->hand_over_hand, report.hand_over_hand, memory_order_relaxed);
         if (next == atomic_load(&gate->phase))
             break;
         ch3rma_gate_adopt(node, next);

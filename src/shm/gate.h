@@ -9,7 +9,8 @@
  * A holder may be waiting for a rank that a closing phase keeps out. So a rank that holds an
  * exclusive lock may take more, and a closing phase that has kept anybody out for a period gives
  * way to a new one, which admits those. If that is not enough either, it opens for as long. And a
- * rank that waits inside for a lock word leaves now and then.
+ * rank that waits inside for a lock word leaves now and then. A rank that goes round the targets
+ * hand over hand keeps the gate from ever closing; the gate only reports that.
  *
  * Exclusive locks on the node need not pass the gate while it is open to them: their lock words
  * show them. In every other phase those words have CH3RMA_LOCK_GATED. */
@@ -32,6 +33,9 @@ struct ch3rma_gate_member {
     /* The low half counts its epochs on that side, and the high half the changes to that. */
     _Atomic uint64_t inside[CH3RMA_GATE_SIDES];
     _Atomic uint64_t tickets[CH3RMA_GATE_SIDES]; /* 0, or 1 more than the phase of its arrival */
+    /* It has taken more exclusive locks than there are targets, without a break and against a
+     * closing gate. The driver clears this when the gate opens to lock_all. */
+    _Atomic bool hand_over_hand;
     int32_t rank;
 };
 
@@ -45,6 +49,7 @@ struct ch3rma_gate_clock {
 struct ch3rma_gate {
     _Atomic uint64_t phase;
     _Atomic int32_t obstacle;
+    _Atomic bool hand_over_hand; /* as in the last report on the whole window */
     /* On one node, a lock that a waiter holds to drive it. Otherwise that rank's agent drives it,
      * and this says that it needs no waking. */
     _Atomic bool driven;
@@ -63,7 +68,7 @@ struct ch3rma_gate_report {
     bool clear;   /* nobody is on its side, or has a right to enter */
     bool wanted;  /* somebody waits for the other side */
     bool blocked; /* somebody waits for its side, and has no such right */
-    bool unused;  /* padding would leave undefined bytes in a datagram */
+    bool hand_over_hand;
 };
 
 static inline enum ch3rma_gate_side ch3rma_gate_side_of(uint64_t phase)

@@ -11,9 +11,13 @@ static const uint64_t CLAIM_AFTER = 200 * CH3RMA_MICROSECOND;
 static bool admits_readers(uint64_t claim, uint64_t now)
 {
     const uint64_t age = now > claim ? (now - claim) / CH3RMA_MILLISECOND : 0;
-    if (age >= LONGEST_PERIOD_MILLISECONDS)
-        return age / LONGEST_PERIOD_MILLISECONDS % 2 == 0;
-    return age > 0 && (63 - __builtin_clzll(age)) % 2 == 1;
+    if (age == 0)
+        return false;
+    const int doublings = 63 - __builtin_clzll(age);
+    if (age < LONGEST_PERIOD_MILLISECONDS)
+        return doublings % 2 == 1;
+    /* The first eighth of each doubling of its age comes to outlast any epoch. */
+    return age >> (doublings - 3) != 8 && age / LONGEST_PERIOD_MILLISECONDS % 2 == 0;
 }
 
 static void withdraw_claim(struct ch3rma_lockword *lock, uint64_t since)

@@ -5,7 +5,8 @@
  * younger waiters defer to the oldest claim, so nobody starves.
  *
  * Readers defer to it only in alternate periods, which double from a millisecond to a second:
- * a holder may be waiting for a message that a later reader sends from inside its epoch. */
+ * a holder may be waiting for a message that a later reader sends from inside its epoch. They also
+ * defer without a break for an eighth of the claim's age, whenever that doubles. */
 #ifndef CH3RMA_SHM_LOCKWORD_H
 #define CH3RMA_SHM_LOCKWORD_H
 

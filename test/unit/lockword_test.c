@@ -81,6 +81,25 @@ START_TEST(readers_pass_a_waiting_writer_in_alternate_periods)
 }
 END_TEST
 
+START_TEST(readers_that_always_overlap_leave_a_writer_room_however_long_they_hold)
+{
+    static const uint64_t holds[] = {3, 700, 3000, 60000, 3600000};
+    const uint64_t hold = holds[_i];
+    struct ch3rma_lock_attempt writer = attempt(1, true, at(0));
+    uint64_t held_until = hold;
+    ck_assert(ch3rma_lockword_try(&word, ch3rma_lock_share(0, false)));
+    ck_assert(!granted(&writer, at(1)));
+    for (uint64_t now = 1; now < held_until; now += 1 + hold / 1000) {
+        struct ch3rma_lock_attempt reader = attempt(2, false, at(now));
+        if (granted(&reader, reader.since)) {
+            ch3rma_lockword_release(&word, reader.share);
+            held_until = now + hold;
+        }
+        ck_assert_uint_lt(now, 20 * hold);
+    }
+}
+END_TEST
+
 START_TEST(an_expired_attempt_leaves_nothing_behind)
 {
     struct ch3rma_lock_attempt reader = attempt(1, false, at(0));
@@ -119,6 +138,8 @@ int main(void)
     tcase_add_test(cases, readers_share_and_a_writer_excludes);
     tcase_add_loop_test(cases, the_oldest_claim_gets_a_free_lock, 0, 2);
     tcase_add_test(cases, readers_pass_a_waiting_writer_in_alternate_periods);
+    tcase_add_loop_test(
+        cases, readers_that_always_overlap_leave_a_writer_room_however_long_they_hold, 0, 5);
     tcase_add_test(cases, an_expired_attempt_leaves_nothing_behind);
     tcase_add_test(cases, the_gate_stops_only_an_exclusive_try);
     return run_cases("lockword", cases);

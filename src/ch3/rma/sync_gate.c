@@ -4,9 +4,13 @@
 
 #include "agent/gate_tree.h"
 #include "ch3/rma/wait.h"
+#include "config/settings.h"
 #include "util/clock.h"
 
 static const uint64_t WAKE_EVERY = 2 * CH3RMA_MILLISECOND;
+
+/* For a lock_all that was starved the last time: long enough to find that the cause has gone. */
+static const uint64_t SECOND_PATIENCE = 5 * CH3RMA_MILLISECOND;
 
 /* The exclusive locks that this thread has taken and not released, in any window that other threads
  * lock too. It may be wrong, at no cost but a wait. */
@@ -68,6 +72,16 @@ static void wake_agent(struct ch3rma_window *window, uint64_t now)
     ch3rma_winlist_unlock();
 }
 
+static void pass_nested(struct ch3rma_window *window)
+{
+    ch3rma_gate_enter_again(member_of(window));
+    ch3rma_gate_withdraw(member_of(window), CH3RMA_GATE_EXCLUSIVE);
+    if (++window->nested_passes > window->comm->size) {
+        atomic_store(&member_of(window)->hand_over_hand, true);
+        window->nested_passes = 0;
+    }
+}
+
 bool ch3rma_gate_pass(struct ch3rma_window *window, enum ch3rma_gate_side side)
 {
     if (ch3rma_gate_try(ch3rma_gate_of(window), member_of(window), side)) {
@@ -75,9 +89,12 @@ bool ch3rma_gate_pass(struct ch3rma_window *window, enum ch3rma_gate_side side)
         return true;
     }
     if (side == CH3RMA_GATE_EXCLUSIVE && is_nested(window)) {
-        ch3rma_gate_enter_again(member_of(window));
-        ch3rma_gate_withdraw(member_of(window), side);
+        pass_nested(window);
         return true;
+    }
+    if (side == CH3RMA_GATE_EXCLUSIVE && !holds_exclusive_lock(window)) {
+        window->nested_passes = 0;
+        atomic_store(&member_of(window)->hand_over_hand, false);
     }
     if (ch3rma_comm_spans_nodes(window->comm)) {
         wake_agent(window, ch3rma_now());
@@ -87,10 +104,21 @@ bool ch3rma_gate_pass(struct ch3rma_window *window, enum ch3rma_gate_side side)
     return ch3rma_gate_try(ch3rma_gate_of(window), member_of(window), side);
 }
 
-ch3rma_status ch3rma_gate_await(struct ch3rma_window *window, enum ch3rma_gate_side side)
+/* Where the program has addresses in its neighbours' memory, no call announces a target's use. */
+static bool is_starved(const struct ch3rma_window *window, uint64_t since)
+{
+    const uint64_t patience = ch3rma_settings.lock_all_wait;
+    return patience != 0 && !window->shows_neighbours && ch3rma_gate_of(window)->hand_over_hand &&
+           ch3rma_now() - since >
+               (window->all_was_starved ? ch3rma_min(patience, SECOND_PATIENCE) : patience);
+}
+
+ch3rma_status ch3rma_gate_await(struct ch3rma_window *window, enum ch3rma_gate_side side,
+                                bool *starved)
 {
     if (ch3rma_gate_pass(window, side))
         return CH3RMA_OK;
+    const uint64_t since = ch3rma_now();
     struct ch3rma_peer_wait wait =
         ch3rma_peer_wait(window, CH3RMA_SYNC_LOCK, "lock", window->comm->rank);
     ch3rma_status status = CH3RMA_OK;
@@ -99,10 +127,11 @@ ch3rma_status ch3rma_gate_await(struct ch3rma_window *window, enum ch3rma_gate_s
     do {
         status = ch3rma_peer_wait_round(&wait);
         contended |= ch3rma_gate_has_holder(window);
-    } while (status == CH3RMA_OK && !ch3rma_gate_pass(window, side));
+    } while (status == CH3RMA_OK && !ch3rma_gate_pass(window, side) &&
+             !(starved != NULL && (*starved = is_starved(window, since))));
     if (contended)
         ch3rma_count_contention(window);
-    if (status != CH3RMA_OK)
+    if (status != CH3RMA_OK || (starved != NULL && *starved))
         ch3rma_gate_withdraw(member_of(window), side);
     return status;
 }

@@ -32,7 +32,7 @@ static ch3rma_status take_on_node(struct ch3rma_window *window, int rank)
     bool granted = false;
     ch3rma_status status = exclusive ? CH3RMA_OK : take_word(&wait, &attempt, &granted);
     for (unsigned attempts = 0; status == CH3RMA_OK && !granted; attempts++) {
-        status = ch3rma_gate_await(window, CH3RMA_GATE_EXCLUSIVE);
+        status = ch3rma_gate_await(window, CH3RMA_GATE_EXCLUSIVE, NULL);
         if (status != CH3RMA_OK)
             break;
         attempt.deadline = ch3rma_now() + ch3rma_gate_patience(attempts);
@@ -47,9 +47,10 @@ static ch3rma_status take_on_node(struct ch3rma_window *window, int rank)
 static ch3rma_status check_lockable(struct ch3rma_window *window, int rank)
 {
     const ch3rma_status status = ch3rma_target_prepare(window, rank);
-    if (status != CH3RMA_OK || ch3rma_is_lockable(window, ch3rma_target_of(window, rank)))
+    if (status != CH3RMA_OK ||
+        (!window->all_by_target && ch3rma_is_lockable(window, ch3rma_target_of(window, rank))))
         return status;
-    if (ch3rma_target_of(window, rank)->lock != CH3RMA_UNLOCKED)
+    if (!window->all_by_target && ch3rma_target_of(window, rank)->lock != CH3RMA_UNLOCKED)
         return CH3RMA_FAIL(CH3RMA_ERR_SYNC, "target %d is locked already", rank);
     (void)ch3rma_require_no_access(window); /* for its message */
     return CH3RMA_FAIL(CH3RMA_ERR_SYNC, "cannot lock target %d: %s", rank, ch3rma_explanation());
@@ -62,19 +63,15 @@ static void claim_locks(struct ch3rma_window *window)
         ch3rma_bias_claim(&window->locker);
 }
 
-ch3rma_status ch3rma_lock_locked(struct ch3rma_window *window, int rank, bool exclusive,
+ch3rma_status ch3rma_lock_target(struct ch3rma_window *window, int rank, bool exclusive,
                                  unsigned assertions)
 {
-    claim_locks(window);
-    ch3rma_status status = check_lockable(window, rank);
-    if (status != CH3RMA_OK)
-        return status;
     struct ch3rma_target *target = ch3rma_target_of(window, rank);
     ch3rma_count_exclusive_lock(window, exclusive);
     if (ch3rma_lock_try(window, target, exclusive, assertions))
-        return status;
+        return CH3RMA_OK;
     ch3rma_enter_lock_epoch(window, target, CH3RMA_LOCK_PENDING, exclusive);
-    status = ch3rma_lock_obtain_earlier();
+    ch3rma_status status = ch3rma_lock_obtain_earlier();
     if (status == CH3RMA_OK)
         status = target->control == NULL ? ch3rma_pending_lock_add(window, rank)
                                          : take_on_node(window, rank);
@@ -89,16 +86,19 @@ ch3rma_status ch3rma_lock_locked(struct ch3rma_window *window, int rank, bool ex
     return status;
 }
 
-/* The epoch ends even if the target is lost. */
-ch3rma_status ch3rma_unlock_locked(struct ch3rma_window *window, int rank)
+ch3rma_status ch3rma_lock_locked(struct ch3rma_window *window, int rank, bool exclusive,
+                                 unsigned assertions)
 {
     claim_locks(window);
-    ch3rma_status status = ch3rma_target_prepare(window, rank);
-    if (status != CH3RMA_OK)
-        return status;
+    const ch3rma_status status = check_lockable(window, rank);
+    return status != CH3RMA_OK ? status : ch3rma_lock_target(window, rank, exclusive, assertions);
+}
+
+/* The epoch ends even if the target is lost. */
+ch3rma_status ch3rma_unlock_target(struct ch3rma_window *window, int rank)
+{
     struct ch3rma_target *target = ch3rma_target_of(window, rank);
-    if (target->lock == CH3RMA_UNLOCKED)
-        return CH3RMA_FAIL(CH3RMA_ERR_SYNC, "target %d is not locked by MPI_Win_lock", rank);
+    ch3rma_status status = CH3RMA_OK;
     struct ch3rma_fault failure;
     failure.status = CH3RMA_OK;
     if (target->lock >= CH3RMA_LOCK_PENDING)
@@ -116,4 +116,15 @@ ch3rma_status ch3rma_unlock_locked(struct ch3rma_window *window, int rank)
     if (status == CH3RMA_OK)
         ch3rma_count_poll();
     return ch3rma_conclude(window, status);
+}
+
+ch3rma_status ch3rma_unlock_locked(struct ch3rma_window *window, int rank)
+{
+    claim_locks(window);
+    const ch3rma_status status = ch3rma_target_prepare(window, rank);
+    if (status != CH3RMA_OK)
+        return status;
+    if (window->all_by_target || ch3rma_target_of(window, rank)->lock == CH3RMA_UNLOCKED)
+        return CH3RMA_FAIL(CH3RMA_ERR_SYNC, "target %d is not locked by MPI_Win_lock", rank);
+    return ch3rma_unlock_target(window, rank);
 }

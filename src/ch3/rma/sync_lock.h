@@ -75,12 +75,21 @@ CH3RMA_INLINE void ch3rma_leave_lock_epoch(struct ch3rma_window *window,
         ch3rma_set_access(window, CH3RMA_EPOCH_NONE);
 }
 
+/* ---- MPI_Win_lock and MPI_Win_unlock after their checks (sync_lock.c) ---- */
+
+ch3rma_status ch3rma_lock_target(struct ch3rma_window *window, int rank, bool exclusive,
+                                 unsigned assertions);
+ch3rma_status ch3rma_unlock_target(struct ch3rma_window *window, int rank);
+
 /* ---- The gate between lock_all and exclusive locks (sync_gate.c) ---- */
 
 /* Never waits. After false the rank has a ticket, so call it again, or withdraw that. After true,
  * leave the gate: for an exclusive lock on the node, as soon as its word shows it. */
 bool ch3rma_gate_pass(struct ch3rma_window *window, enum ch3rma_gate_side side);
-ch3rma_status ch3rma_gate_await(struct ch3rma_window *window, enum ch3rma_gate_side side);
+
+/* Unless `starved` is NULL, it sets that and gives up if a rank goes on hand over hand. */
+ch3rma_status ch3rma_gate_await(struct ch3rma_window *window, enum ch3rma_gate_side side,
+                                bool *starved);
 
 /* How long an exclusive locker waits inside the gate for its word, before it leaves and comes
  * again. The word's holder may be waiting for a rank in MPI_Win_lock_all. */

@@ -75,7 +75,7 @@ static ch3rma_status allocate_window(struct ch3rma_creation *creation)
     window->comm = comm;
     window->flavor = creation->params->flavor;
     window->host = creation->params->host;
-    window->fast_ranks = ch3rma_context.memcheck ? 0 : (unsigned)comm->size;
+    window->fast_ranks = ch3rma_count_fast_ranks(window);
     window->first_unflushed = CH3RMA_LIST_END;
     window->tally = counts ? calloc(1, sizeof *window->tally) : NULL;
     if (window->targets == NULL || creation->rows == NULL || (counts && window->tally == NULL))
@@ -283,7 +283,7 @@ static bool all_joined(const struct ch3rma_creation *creation, ch3rma_status min
     return joined;
 }
 
-/* All ranks come to the same choice. The fast path would update elements by the CPU. */
+/* All ranks come to the same choice. */
 static void choose_atomics(const struct ch3rma_creation *creation)
 {
     struct ch3rma_window *window = creation->window;
@@ -291,8 +291,7 @@ static void choose_atomics(const struct ch3rma_creation *creation)
                           !creation->all.refuses_nic_atomics && creation->all.first_unpinned < 0;
     window->promises_plain_ops =
         creation->promise.says[CH3RMA_PROMISE_PLAIN_OPS] == CH3RMA_PROMISED;
-    if (window->nic_atomics)
-        window->fast_ranks = 0;
+    window->fast_ranks = ch3rma_count_fast_ranks(window);
 }
 
 static void commit(const struct ch3rma_creation *creation)

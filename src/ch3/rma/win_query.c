@@ -43,9 +43,17 @@ ch3rma_status ch3rma_target_look_up(struct ch3rma_window *window, int rank)
     return CH3RMA_OK;
 }
 
+/* The fast path would hide accesses from a memory checker, and update elements by the CPU. */
+unsigned ch3rma_count_fast_ranks(const struct ch3rma_window *window)
+{
+    return ch3rma_context.memcheck || window->nic_atomics || window->all_by_target
+               ? 0
+               : (unsigned)window->comm->size;
+}
+
 ch3rma_status ch3rma_require_no_access(const struct ch3rma_window *window)
 {
-    switch (window->access) {
+    switch (window->all_by_target ? CH3RMA_EPOCH_LOCK_ALL : window->access) {
     case CH3RMA_EPOCH_LOCKS:
         return CH3RMA_FAIL(CH3RMA_ERR_SYNC, "this rank still has %d target%s locked", window->locks,
                            window->locks == 1 ? "" : "s");

@@ -121,7 +121,7 @@ struct ch3rma_window {
     /* By rank. The entries of other nodes' ranks stay zero, and take no memory. */
     struct ch3rma_target *targets;
     struct ch3rma_tally *tally; /* NULL unless a report is wanted */
-    unsigned fast_ranks;        /* how many the fast path serves: none under a memory checker */
+    unsigned fast_ranks;        /* how many the fast path serves: all or none */
     bool open_to_all;
     enum ch3rma_flavor flavor;
     enum ch3rma_access_epoch access;
@@ -134,6 +134,8 @@ struct ch3rma_window {
     struct ch3rma_bias locker;
     int locks; /* targets that are not UNLOCKED */
     bool all_unchecked;
+    bool all_by_target, all_was_starved; /* sync_lock_all.c: in this epoch, and in the last one */
+    int nested_passes;                   /* through a closing gate, while it held another lock */
     int flushers; /* threads that are walking the list of unflushed targets */
     int queued_ops;
     /* For each neighbour, the newest of a circular list; NULL until needed. */
@@ -262,6 +264,8 @@ static inline ch3rma_status ch3rma_target_prepare(struct ch3rma_window *window, 
         return CH3RMA_OK;
     return ch3rma_target_look_up(window, rank);
 }
+
+unsigned ch3rma_count_fast_ranks(const struct ch3rma_window *window);
 
 /* An error unless this rank has no access epoch open, other than what a fence leaves. */
 ch3rma_status ch3rma_require_no_access(const struct ch3rma_window *window);
