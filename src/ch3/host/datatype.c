@@ -15,6 +15,13 @@ static struct {
     size_t derived_room;
 } layouts;
 
+static _Atomic bool in_use;
+
+bool ch3rma_datatypes_are_in_use(void)
+{
+    return atomic_load_explicit(&in_use, memory_order_relaxed);
+}
+
 /* All hosts keep a builtin type's size in its handle. */
 size_t ch3rma_host_builtin_bytes(MPI_Datatype type)
 {
@@ -33,6 +40,7 @@ static bool make_room(size_t index)
 {
     if (index < layouts.derived_room)
         return true;
+    atomic_store_explicit(&in_use, true, memory_order_relaxed);
     size_t room = 2 * (index + 1);
     struct ch3rma_layout **grown = realloc(layouts.derived, room * sizeof(struct ch3rma_layout *));
     if (!grown)

@@ -6,6 +6,10 @@
 
 #define HOST_DEFAULTS_TO_SELF 0
 
+#if MPICH_DATATYPE_ENGINE == MPICH_DATATYPE_ENGINE_DATALOOP
+#define HOST_DEFERS_DATALOOPS
+#endif
+
 typedef int host_count;
 typedef int host_unit;
 
