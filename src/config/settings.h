@@ -2,6 +2,7 @@
 #ifndef CH3RMA_CONFIG_SETTINGS_H
 #define CH3RMA_CONFIG_SETTINGS_H
 
+#include "util/rail_keys.h"
 #include "util/status.h"
 
 #include <stdbool.h>
@@ -15,7 +16,7 @@ enum ch3rma_report { CH3RMA_REPORT_OFF, CH3RMA_REPORT_TEXT, CH3RMA_REPORT_JSON }
 enum { CH3RMA_MOST_SETTINGS = 32, CH3RMA_DEVICE_LIST_BYTES = 256, CH3RMA_HINTS_BYTES = 1024 };
 enum { CH3RMA_DEVICE_NAME_BYTES = 64, CH3RMA_PATH_BYTES = 4096, CH3RMA_SHARED_SETTINGS = 5 };
 
-enum { CH3RMA_MOST_RAILS = 4 };
+enum { CH3RMA_MOST_RAILS = 1 + CH3RMA_FURTHER_RAILS };
 
 struct ch3rma_settings {
     bool enable;
