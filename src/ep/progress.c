@@ -7,7 +7,8 @@
 
 /* Hosts do not say when a rank leaves MPI: a silence this long is the sign. */
 static const uint64_t SILENCE = 1000;
-static const uint64_t FIRST_WAKE = 2 * CH3RMA_MICROSECOND;
+/* About what a wake costs the two ranks, so that a short absence is waited out. */
+static const uint64_t FIRST_WAKE = 7 * CH3RMA_MICROSECOND;
 static const uint64_t LONGEST_COPY = 8 * CH3RMA_MICROSECOND;
 static const uint64_t NEXT_WAKE = 20 * CH3RMA_MICROSECOND;
 static const uint64_t LIFE_CHECK = CH3RMA_SECOND;
