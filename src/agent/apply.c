@@ -1,6 +1,7 @@
 #include "agent/apply.h"
 
 #include "agent/lock_queue.h"
+#include "am/list.h"
 #include "config/settings.h"
 #include "report/violations.h"
 #include "share/share.h"
@@ -160,35 +161,6 @@ static enum ch3rma_am_status access_window(const struct application *application
 
 /* ---- A list of blocks ---- */
 
-static struct ch3rma_listed_block listed_block(const struct ch3rma_decoded *decoded, uint64_t k)
-{
-    struct ch3rma_listed_block block;
-    memcpy(&block, decoded->list + k * sizeof block, sizeof block);
-    return block;
-}
-
-/* Gives the bytes from the list's first to its last, as one block. False unless the list has the
- * command's length, in blocks of whole units. */
-static bool measure_list(const struct ch3rma_decoded *decoded, uint32_t unit,
-                         struct ch3rma_command *span)
-{
-    uint64_t bytes = 0;
-    uint64_t low = UINT64_MAX;
-    uint64_t high = 0;
-    uint32_t lengths = 0;
-    for (uint64_t k = 0; k < decoded->listed; k++) {
-        const struct ch3rma_listed_block block = listed_block(decoded, k);
-        bytes += block.length;
-        lengths |= (unit & (unit - 1)) == 0 ? block.length : block.length % unit != 0;
-        low = ch3rma_min(low, block.offset);
-        high = ch3rma_max(high, (uint64_t)block.offset + block.length);
-    }
-    span->address += low;
-    span->length = (uint32_t)(high - low);
-    return bytes == decoded->command.length && high - low <= UINT32_MAX &&
-           (lengths & (unit - 1)) == 0;
-}
-
 /* The gaps between the blocks need not be exposed. */
 static bool may_access_list(const struct application *application,
                             const struct ch3rma_decoded *decoded, struct ch3rma_decoded *part)
@@ -198,8 +170,9 @@ static bool may_access_list(const struct application *application,
                                                          command->length, part->blocks))
         return may_access(application, part);
     for (uint64_t k = 0; k < decoded->listed; k++) {
-        command->address = decoded->command.address + listed_block(decoded, k).offset;
-        command->length = listed_block(decoded, k).length;
+        const struct ch3rma_listed_block block = ch3rma_listed_block_at(decoded->list, k);
+        command->address = decoded->command.address + block.offset;
+        command->length = block.length;
         if (!may_access(application, part))
             return false;
         if (application->memcheck)
@@ -207,23 +180,6 @@ static bool may_access_list(const struct application *application,
                                    writes(command));
     }
     return true;
-}
-
-/* `reply` and `kernel` are NULL where the command only changes, or only fetches. */
-static void walk_list(const struct ch3rma_decoded *decoded, char *reply, ch3rma_kernel *kernel)
-{
-    size_t done = 0;
-    for (uint64_t k = 0; k < decoded->listed; k++) {
-        const struct ch3rma_listed_block block = listed_block(decoded, k);
-        char *memory = ch3rma_pointer(decoded->command.address + block.offset);
-        if (reply != NULL)
-            ch3rma_copy(reply + done, memory, block.length);
-        if (kernel == ch3rma_copy_blocks)
-            ch3rma_copy(memory, decoded->operands + done, block.length);
-        else if (kernel != NULL)
-            kernel(memory, 0, decoded->operands + done, 0, block.length, 1);
-        done += block.length;
-    }
 }
 
 static enum ch3rma_am_status access_list(const struct application *application,
@@ -234,23 +190,26 @@ static enum ch3rma_am_status access_list(const struct application *application,
     const bool is_atomic = !checks && command->kind >= CH3RMA_COMMAND_ACCUMULATE;
     struct ch3rma_acc_lock *lock = &application->exposure->control->acc_lock;
     struct ch3rma_decoded part = *decoded;
+    struct ch3rma_list list;
     if ((command->kind > CH3RMA_COMMAND_GET_ACCUMULATE && !checks) || command->length == 0 ||
         command->op >= CH3RMA_OPS || command->element >= CH3RMA_ELEMENTS)
         return CH3RMA_AM_MALFORMED;
     ch3rma_kernel *kernel =
         is_atomic ? ch3rma_kernels[command->op][command->element] : ch3rma_copy_blocks;
     if (kernel == NULL ||
-        !measure_list(decoded, is_atomic ? ch3rma_element_bytes[command->element] : 1,
-                      &part.command))
+        !ch3rma_list_measure(decoded, is_atomic ? ch3rma_element_bytes[command->element] : 1,
+                             &list))
         return CH3RMA_AM_MALFORMED;
+    part.command.address += list.low;
+    part.command.length = list.bytes;
     if (!may_access_list(application, decoded, &part))
         return CH3RMA_AM_FAULT;
     if (checks)
         return CH3RMA_AM_DONE;
     if (is_atomic && ch3rma_acc_lock_take(lock, CH3RMA_WAIT_IN_AGENT) != CH3RMA_OK)
         return CH3RMA_AM_MALFORMED;
-    walk_list(decoded, decoded->fetched_bytes != 0 ? application->reply : NULL,
-              writes(command) ? kernel : NULL);
+    ch3rma_list_apply(decoded, &list, decoded->fetched_bytes != 0 ? application->reply : NULL,
+                      writes(command) ? kernel : NULL);
     if (is_atomic)
         ch3rma_acc_lock_release(lock);
     return CH3RMA_AM_DONE;

@@ -1,5 +1,6 @@
 #include "layout/cursor.h"
 
+#include "layout/columns.h"
 #include "layout/list.h"
 #include "util/bytes.h"
 #include "util/compiler.h"
@@ -7,8 +8,6 @@
 /* Between two sides that both have short blocks, of different lengths, data goes through a stage:
  * two kernel calls for many blocks cost less than one call for each. */
 enum { STAGE_BYTES = 4096, STAGED_BLOCK_BYTES = 64, STAGED_BLOCKS = 8 };
-
-enum { TILE_ITEMS = 16, ROWS_AHEAD = 12 };
 
 /* Unsigned, because the step past the last block or item may wrap. */
 static inline int64_t stepped(int64_t offset, uint64_t steps, int64_t stride)
@@ -142,6 +141,27 @@ bool ch3rma_cursor_next(struct ch3rma_cursor *cursor, uint64_t limit, struct ch3
     return take(cursor, limit, run);
 }
 
+/* Between two runs: takes those that are one block each, short of the item's last. */
+static uint32_t list_single_blocks(struct ch3rma_cursor *cursor, uintptr_t low,
+                                   struct ch3rma_listed_block *list, uint32_t most, uint64_t *left)
+{
+    const struct ch3rma_layout *layout = cursor->layout;
+    const struct ch3rma_run *runs = layout->runs + cursor->next_run;
+    const uint64_t item = (uintptr_t)cursor->base + (uint64_t)cursor->item_offset - low;
+    const uint64_t limit = ch3rma_min(most, layout->run_count - 1 - cursor->next_run);
+    uint64_t bytes = *left;
+    uint32_t count = 0;
+    for (; count < limit && runs[count].count == 1 && runs[count].length < bytes; count++) {
+        const uint64_t length = runs[count].length;
+        list[count] = (struct ch3rma_listed_block){(uint32_t)(item + (uint64_t)runs[count].offset),
+                                                   (uint32_t)length};
+        bytes -= length;
+    }
+    cursor->next_run += count;
+    *left = bytes;
+    return count;
+}
+
 uint32_t ch3rma_cursor_list(struct ch3rma_cursor *cursor, uintptr_t low,
                             struct ch3rma_listed_block *list, uint32_t most, uint64_t *bytes)
 {
@@ -154,6 +174,8 @@ uint32_t ch3rma_cursor_list(struct ch3rma_cursor *cursor, uintptr_t low,
         list[count].length = (uint32_t)length;
         pass_bytes(&walker, length);
         left -= length;
+        if (walker.rest.count == 0 && walker.items_left != 0)
+            count += list_single_blocks(&walker, low, list + count + 1, most - count - 1, &left);
     }
     *cursor = walker;
     *bytes -= left;
@@ -205,44 +227,7 @@ CH3RMA_INLINE void apply_to_run(ch3rma_kernel *kernel, bool packs, char *first,
         ch3rma_copy(packs ? packed + length : second, packs ? second : packed + length, length);
 }
 
-/* Whether items are columns, which lie side by side and so share their cache lines. */
-static inline bool has_columns(const struct ch3rma_layout *layout)
-{
-    return layout->run_count == 1 && layout->extent > 0 && layout->extent < CH3RMA_CACHE_LINE &&
-           layout->runs[0].stride >= TILE_ITEMS * layout->extent &&
-           (int64_t)layout->runs[0].length <= layout->extent;
-}
-
-/* A tile's row is too short for the processor to see the next one coming. */
-CH3RMA_INLINE void prefetch_row(const char *row, int64_t bytes, bool packs)
-{
-    for (int64_t at = 0; at < bytes + CH3RMA_CACHE_LINE - 1; at += CH3RMA_CACHE_LINE) {
-        const char *line = ch3rma_displace(row, at < bytes ? at : bytes - 1);
-        if (packs)
-            __builtin_prefetch(line);
-        else
-            ch3rma_prefetch_for_write(line);
-    }
-}
-
-CH3RMA_INLINE void move_tile(const struct ch3rma_layout *layout, char *item, char *packed,
-                             ch3rma_kernel *kernel, bool packs)
-{
-    const struct ch3rma_run run = layout->runs[0];
-    for (uint64_t ahead = 0; ahead < run.count + ROWS_AHEAD; ahead++) {
-        const uint64_t row = ahead - ROWS_AHEAD;
-        if (ahead < run.count)
-            prefetch_row(ch3rma_displace(item, stepped(run.offset, ahead, run.stride)),
-                         TILE_ITEMS * layout->extent, packs);
-        if (ahead >= ROWS_AHEAD)
-            apply(kernel, packs, ch3rma_displace(item, stepped(run.offset, row, run.stride)),
-                  layout->extent, packed + row * run.length, (ptrdiff_t)layout->size, run.length,
-                  TILE_ITEMS);
-    }
-}
-
-/* Moves whole items, if the cursor is between two, and returns their bytes. Columns go in tiles,
- * row by row, so that each cache line is visited once. */
+/* Moves whole items, if the cursor is between two, and returns their bytes. */
 CH3RMA_INLINE uint64_t move_items(struct ch3rma_cursor *cursor, char *packed, uint64_t bytes,
                                   ch3rma_kernel *kernel, bool packs)
 {
@@ -253,10 +238,12 @@ CH3RMA_INLINE uint64_t move_items(struct ch3rma_cursor *cursor, char *packed, ui
     char *item = ch3rma_displace(cursor->base, cursor->item_offset);
     const struct ch3rma_run *run = layout->runs;
     uint64_t items = 1;
-    if (has_columns(layout) && cursor->items_left >= TILE_ITEMS &&
-        bytes / TILE_ITEMS >= layout->size) {
-        items = TILE_ITEMS;
-        move_tile(layout, item, packed, kernel, packs);
+    if (ch3rma_has_columns(layout) && cursor->items_left >= CH3RMA_NARROWEST_TILE &&
+        bytes / CH3RMA_NARROWEST_TILE >= layout->size) {
+        items =
+            ch3rma_min(ch3rma_min(cursor->items_left, bytes / layout->size), CH3RMA_WIDEST_TILE);
+        items -= items % CH3RMA_NARROWEST_TILE;
+        ch3rma_move_tile(layout, item, items, packed, kernel, packs);
     } else if (kernel != ch3rma_copy_blocks || !ch3rma_copy_list(layout, item, packed, packs)) {
         for (const struct ch3rma_run *end = run + layout->run_count; run < end; run++) {
             apply_to_run(kernel, packs, ch3rma_displace(item, run->offset), run, packed);

@@ -152,7 +152,8 @@ CH3RMA_INLINE bool append_unjoined_as(struct ch3rma_layout *layout, struct ch3rm
     for (size_t k = 0; k < list.count; k++) {
         const struct block block = block_of(&list, k);
         int64_t end = 0;
-        wraps |= __builtin_add_overflow(block.offset, (int64_t)block.length, &end);
+        wraps |= __builtin_add_overflow(block.offset, (int64_t)block.length, &end) &&
+                 list.indices == NULL; /* ints are too small for that */
         size += block.length;
         shortest = ch3rma_min(shortest, block.length);
         longest = ch3rma_max(longest, block.length);
@@ -180,6 +181,8 @@ static bool append_unjoined(struct ch3rma_layout *layout, const struct ch3rma_bl
 {
     if (list->units != NULL)
         return append_unjoined_as(layout, *list, list->length_step, list->units);
+    if (list->indices != NULL && list->length_step == 0) /* here the loop knows both */
+        return append_unjoined_as(layout, *list, 0, NULL);
     return list->length_step == 0 ? append_unjoined_as(layout, *list, 0, NULL)
                                   : append_unjoined_as(layout, *list, 1, NULL);
 }

@@ -2,7 +2,6 @@
  * same number of pieces, which overlap in the shorter ones. */
 #include "layout/list.h"
 
-#include "layout/cursor.h"
 #include "util/bytes.h"
 #include "util/compiler.h"
 
@@ -21,13 +20,29 @@ CH3RMA_INLINE void copy_block(char *to, const char *from, size_t length, size_t 
         memcpy(to + ch3rma_min(k * piece, length - piece), held[k], piece);
 }
 
-CH3RMA_INLINE void copy_in_pieces(const struct ch3rma_layout *layout, char *item, char *packed,
-                                  bool packs, size_t piece, size_t pieces)
+/* The blocks of a layout's item, or else listed ones. */
+struct blocks {
+    const struct ch3rma_layout *layout;
+    struct ch3rma_listed_blocks listed;
+    char *base;
+};
+
+CH3RMA_INLINE void copy_in_pieces(struct blocks blocks, char *packed, bool packs, size_t piece,
+                                  size_t pieces)
 {
-    const struct ch3rma_run *end = layout->runs + layout->run_count;
-    for (const struct ch3rma_run *run = layout->runs; run < end; run++) {
+    for (uint64_t k = 0; k < blocks.listed.count; k++) {
+        const struct ch3rma_listed_block listed = ch3rma_listed_block_at(blocks.listed.list, k);
+        const size_t length = pieces == 1 ? piece : listed.length;
+        char *block = ch3rma_displace(blocks.base, listed.offset);
+        copy_block(packs ? packed : block, packs ? block : packed, length, piece, pieces);
+        packed += length;
+    }
+    if (blocks.layout == NULL)
+        return;
+    const struct ch3rma_run *end = blocks.layout->runs + blocks.layout->run_count;
+    for (const struct ch3rma_run *run = blocks.layout->runs; run < end; run++) {
         const size_t length = pieces == 1 ? piece : run->length;
-        char *block = ch3rma_displace(item, run->offset);
+        char *block = ch3rma_displace(blocks.base, run->offset);
         for (uint64_t left = run->count;; block = ch3rma_displace(block, run->stride)) {
             copy_block(packs ? packed : block, packs ? block : packed, length, piece, pieces);
             packed += length;
@@ -37,24 +52,43 @@ CH3RMA_INLINE void copy_in_pieces(const struct ch3rma_layout *layout, char *item
     }
 }
 
-CH3RMA_INLINE bool copy_if_fits(const struct ch3rma_layout *layout, char *item, char *packed,
-                                bool packs, size_t piece, size_t pieces)
+CH3RMA_INLINE bool copy_if_fits(struct blocks blocks, char *packed, bool packs, size_t piece,
+                                size_t pieces)
 {
-    if (layout->shortest < piece || layout->longest > piece * pieces)
+    if (blocks.listed.shortest < piece || blocks.listed.longest > piece * pieces)
         return false;
     if (packs)
-        copy_in_pieces(layout, item, packed, true, piece, pieces);
+        copy_in_pieces(blocks, packed, true, piece, pieces);
     else
-        copy_in_pieces(layout, item, packed, false, piece, pieces);
+        copy_in_pieces(blocks, packed, false, piece, pieces);
     return true;
+}
+
+CH3RMA_INLINE bool copy_if_short(struct blocks blocks, char *packed, bool packs)
+{
+    return copy_if_fits(blocks, packed, packs, 4, 1) || copy_if_fits(blocks, packed, packs, 8, 1) ||
+           copy_if_fits(blocks, packed, packs, 16, 1) ||
+           copy_if_fits(blocks, packed, packs, 16, MOST_PIECES) ||
+           copy_if_fits(blocks, packed, packs, 8, MOST_PIECES) ||
+           copy_if_fits(blocks, packed, packs, 4, MOST_PIECES);
 }
 
 bool ch3rma_copy_list(const struct ch3rma_layout *layout, char *item, char *packed, bool packs)
 {
-    return layout->shortest != 0 && (copy_if_fits(layout, item, packed, packs, 4, 1) ||
-                                     copy_if_fits(layout, item, packed, packs, 8, 1) ||
-                                     copy_if_fits(layout, item, packed, packs, 16, 1) ||
-                                     copy_if_fits(layout, item, packed, packs, 16, MOST_PIECES) ||
-                                     copy_if_fits(layout, item, packed, packs, 8, MOST_PIECES) ||
-                                     copy_if_fits(layout, item, packed, packs, 4, MOST_PIECES));
+    const struct ch3rma_listed_blocks none = {NULL, 0, layout->shortest, layout->longest};
+    return layout->shortest != 0 &&
+           copy_if_short((struct blocks){layout, none, item}, packed, packs);
+}
+
+void ch3rma_copy_listed(const struct ch3rma_listed_blocks *blocks, char *base, char *packed,
+                        bool packs)
+{
+    if (copy_if_short((struct blocks){NULL, *blocks, base}, packed, packs))
+        return;
+    for (uint64_t k = 0; k < blocks->count; k++) {
+        const struct ch3rma_listed_block listed = ch3rma_listed_block_at(blocks->list, k);
+        char *block = ch3rma_displace(base, listed.offset);
+        ch3rma_copy(packs ? packed : block, packs ? block : packed, listed.length);
+        packed += listed.length;
+    }
 }

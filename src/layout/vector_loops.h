@@ -17,7 +17,7 @@
 #define KEEP_SCALAR
 #endif
 
-enum { NARROW_BYTES = 16, UNROLLED_BYTES = 4 * VECTOR_BYTES, BATCH_BLOCKS = 32 };
+enum { NARROW_BYTES = 16, UNROLLED_BYTES = 4 * VECTOR_BYTES, BATCH_BLOCKS = 32, FEW_ELEMENTS = 7 };
 
 /* A comparison gives a mask, with all of a lane's bits set where it holds. */
 #define CHOOSE(mask, yes, no)                                                                      \
@@ -133,6 +133,14 @@ VECTOR_INLINE void combine_blocks(struct steps steps, struct blocks blocks, size
     }
 }
 
+VECTOR_INLINE void combine_elements(ch3rma_single_kernel *one, size_t element_bytes, char *to,
+                                    const char *from, size_t length)
+{
+    KEEP_SCALAR
+    for (size_t done = 0; done < length; done += element_bytes)
+        one(to + done, from + done);
+}
+
 #define DEFINE_STEP(width, bytes, op, type)                                                        \
     VECTOR_INLINE void width##_##op##_##type(char *to, const char *from)                           \
     {                                                                                              \
@@ -145,12 +153,14 @@ VECTOR_INLINE void combine_blocks(struct steps steps, struct blocks blocks, size
         __builtin_memcpy(to, &a, bytes);                                                           \
     }
 
+/* An irregular type brings one block of a few elements at a time, and those take less time than the
+ * general loops take to start. */
 #define DEFINE_VECTOR_KERNEL(op, element, type)                                                    \
     DEFINE_STEP(wide, VECTOR_BYTES, op, type)                                                      \
     DEFINE_STEP(narrow, NARROW_BYTES, op, type)                                                    \
-    VECTOR_TARGET static void blocks_##op##_##type(char *to, ptrdiff_t to_stride,                  \
-                                                   const char *from, ptrdiff_t from_stride,        \
-                                                   size_t length, size_t count)                    \
+    __attribute__((noinline)) VECTOR_TARGET static void general_##op##_##type(                     \
+        char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride, size_t length,     \
+        size_t count)                                                                              \
     {                                                                                              \
         const struct steps steps = {wide_##op##_##type, narrow_##op##_##type, one_##op##_##type,   \
                                     sizeof(type), CH3RMA_OP_##op == CH3RMA_OP_SUM};                \
@@ -158,6 +168,15 @@ VECTOR_INLINE void combine_blocks(struct steps steps, struct blocks blocks, size
                        (struct blocks){(uintptr_t)to, (uintptr_t)to_stride, (uintptr_t)from,       \
                                        (uintptr_t)from_stride, count},                             \
                        length);                                                                    \
+    }                                                                                              \
+    VECTOR_TARGET static void blocks_##op##_##type(char *to, ptrdiff_t to_stride,                  \
+                                                   const char *from, ptrdiff_t from_stride,        \
+                                                   size_t length, size_t count)                    \
+    {                                                                                              \
+        if (count == 1 && length <= FEW_ELEMENTS * sizeof(type))                                   \
+            combine_elements(one_##op##_##type, sizeof(type), to, from, length);                   \
+        else                                                                                       \
+            general_##op##_##type(to, to_stride, from, from_stride, length, count);                \
     }
 
 /* clang-format off */

@@ -2,6 +2,7 @@
  * lists of the blocks of an irregular one. */
 #include "ch3/rma/op_transport.h"
 
+#include "ch3/rma/op_transpose.h"
 #include "ch3/rma/request.h"
 
 enum {
@@ -282,10 +283,22 @@ CH3RMA_OUT_OF_LINE ch3rma_status send_long(struct ch3rma_window *window,
     return goes_in_lists(op) ? send_lists(window, op, command) : send_runs(window, op, command);
 }
 
+CH3RMA_OUT_OF_LINE ch3rma_status send_with_layouts(struct ch3rma_window *window,
+                                                   const struct ch3rma_operation *op)
+{
+    struct ch3rma_operation by_rows;
+    if (!ch3rma_op_transpose(op, &by_rows))
+        return send_long(window, op);
+    const ch3rma_status status = send_long(window, &by_rows);
+    ch3rma_op_transpose_release(&by_rows);
+    return status;
+}
+
 ch3rma_status ch3rma_op_by_am(struct ch3rma_window *window, const struct ch3rma_operation *op)
 {
-    return ch3rma_is_contiguous(op) && op->bytes <= LONGEST_UNSPLIT ? send_short(window, op)
-                                                                    : send_long(window, op);
+    if (!ch3rma_is_contiguous(op))
+        return send_with_layouts(window, op);
+    return op->bytes <= LONGEST_UNSPLIT ? send_short(window, op) : send_long(window, op);
 }
 
 uint64_t ch3rma_op_am_bytes(const struct ch3rma_operation *op)
