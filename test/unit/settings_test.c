@@ -184,6 +184,7 @@ START_TEST(every_setting_reaches_its_field)
                            "CH3RMA_HINTS=accumulate_max_bytes=8",
                            "CH3RMA_TIMEOUT=7",
                            "CH3RMA_STALL_SECONDS=8",
+                           "CH3RMA_LOCK_ALL_WAIT=3ms",
                            "CH3RMA_REPORT=r.json",
                            "CH3RMA_CHECKS=loose",
                            "CH3RMA_SHARE_PAGES=on",
@@ -196,7 +197,7 @@ START_TEST(every_setting_reaches_its_field)
     ck_assert(strcmp(parsed.device, "rxe0") == 0 && parsed.port == 2 && parsed.gid_index == 3);
     ck_assert(parsed.service_level == 4 && parsed.partition_key == 5 && parsed.traffic_class == 6);
     ck_assert(parsed.mtu == 512 && parsed.host_buffers && parsed.queue_pairs == 9);
-    ck_assert_int_eq(parsed.rails, 2);
+    ck_assert(parsed.rails == 2 && parsed.lock_all_wait == 3 * CH3RMA_MILLISECOND);
     ck_assert(parsed.timeout == 7 * CH3RMA_SECOND && parsed.stall_after == 8 * CH3RMA_SECOND);
     ck_assert(parsed.share_pages == CH3RMA_SHARE_PAGES_YES && parsed.checks == CH3RMA_CHECKS_LOOSE);
     ck_assert(parsed.report == CH3RMA_REPORT_JSON && strcmp(parsed.report_file, "r.json") == 0);
