@@ -9,7 +9,8 @@
 
 enum {
     ROUNDS_PER_CLOCK = 16,
-    FIRST_HOST_ROUND = 256, /* its progress may make a system call, and most waits end sooner */
+    CROWDED_EAGER_ROUNDS = 4, /* the awaited rank is probably not running */
+    FIRST_HOST_ROUND = 256,   /* its progress may make a system call, and most waits end sooner */
 };
 
 /* Written once, before any thread of the engine starts. */
@@ -37,6 +38,8 @@ void ch3rma_wait_round(struct ch3rma_wait *wait)
     else
         ch3rma_relax();
     ch3rma_pace(round);
+    if (round == CROWDED_EAGER_ROUNDS && ch3rma_crowded())
+        wait->round = CH3RMA_EAGER_ROUNDS;
     if (!timed)
         return;
     wait->now = ch3rma_now();

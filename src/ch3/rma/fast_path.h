@@ -41,7 +41,7 @@ CH3RMA_INLINE bool ch3rma_issue_inline(struct ch3rma_window *window, struct ch3r
     const struct ch3rma_target *target = ch3rma_fast_target(window, op->rank);
     if (!(CH3RMA_HOLDS(target != NULL) && CH3RMA_HOLDS(ch3rma_may_route_inline(target, reach)) &&
           ch3rma_op_is_ready(window, target, op) &&
-          (op->request == NULL || ch3rma_spend_poll_credit(CH3RMA_FAST_POLL)) &&
+          (op->request == NULL || ch3rma_spend_poll_credit(CH3RMA_REQUEST_POLL)) &&
           CH3RMA_HOLDS(ch3rma_route_inline(window, target, op, reach))))
         return false;
     if (CH3RMA_UNLIKELY(window->tally != NULL)) {

@@ -6,8 +6,13 @@
 #include "util/clock.h"
 #include "util/pace.h"
 
-enum { POLL_CREDIT = 2048, CROWDED_POLL_CREDIT = 128, POLL_ROUNDS_PER_YIELD = 4 };
-enum { RING_POLL_CREDIT = 2, RING_POLLS_AFTER_TRAFFIC = 1024 };
+enum {
+    POLL_CREDIT = 2048 * CH3RMA_FAST_POLL,
+    CROWDED_POLL_CREDIT = 128 * CH3RMA_FAST_POLL,
+    RING_POLL_CREDIT = 2 * CH3RMA_FAST_POLL,
+    POLL_ROUNDS_PER_YIELD = 4,
+    RING_POLLS_AFTER_TRAFFIC = 1024,
+};
 
 /* In turns of the host's progress loop. */
 enum {

@@ -9,7 +9,10 @@ ch3rma_progress_hook ch3rma_progress_in_wait;
 
 /* A program that polls with flush, unlock, sync, test or requests is waiting too. Each such call
  * spends some of its thread's credit. When that is gone, the call makes one round of a wait. */
-enum { CH3RMA_FAST_POLL = 1, CH3RMA_SLOW_POLL = 4 };
+enum { CH3RMA_FAST_POLL = 4, CH3RMA_SLOW_POLL = 16 };
+
+/* Requests mostly come in batches, which are work and not polling. */
+enum { CH3RMA_REQUEST_POLL = 1 };
 
 void ch3rma_poll_round(void);
 void ch3rma_renew_poll_credit(void);
