@@ -14,12 +14,13 @@
 enum { MOST_MAPPINGS = 32768 };
 
 static const uint64_t FIXED_COST = 500 * CH3RMA_MICROSECOND;
+static const uint64_t BYTES_A_NANOSECOND = 3;
 
 static struct ch3rma_owner *const owner = &ch3rma_owner;
 
 uint64_t ch3rma_share_cost(uint64_t bytes)
 {
-    return FIXED_COST + bytes; /* about a nanosecond each */
+    return FIXED_COST + bytes / BYTES_A_NANOSECOND;
 }
 
 struct ch3rma_share_counts ch3rma_share_counts(void)

@@ -48,7 +48,7 @@ struct ch3rma_share_counts ch3rma_share_counts(void);
  * own may share. Needs nothing else of the engine. */
 enum ch3rma_refusal ch3rma_share_probe(void);
 
-/* The nanoseconds that it takes to move this much in and, later, out. */
+/* The nanoseconds that it takes to move this much in. */
 uint64_t ch3rma_share_cost(uint64_t bytes);
 
 struct ch3rma_share_request {

@@ -19,8 +19,9 @@ void ch3rma_credit_target(const struct ch3rma_window *window, const struct ch3rm
 static inline void ch3rma_count_detour(const struct ch3rma_window *window,
                                        const struct ch3rma_operation *op, struct ch3rma_ep *ep)
 {
-    enum { NANOSECONDS_EACH = 20, BYTES_A_NANOSECOND = 16 };
-    ep->detour += NANOSECONDS_EACH + op->bytes / BYTES_A_NANOSECOND;
+    enum { NANOSECONDS_EACH = 20, NANOSECONDS_A_REQUEST = 80, BYTES_A_NANOSECOND = 16 };
+    ep->detour += NANOSECONDS_EACH + (op->pending != NULL ? NANOSECONDS_A_REQUEST : 0) +
+                  op->bytes / BYTES_A_NANOSECOND;
     if (CH3RMA_UNLIKELY(ep->detour >= ch3rma_context.least_credit) && window->shares)
         ch3rma_credit_target(window, op, ep);
 }
