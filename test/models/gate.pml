@@ -14,10 +14,11 @@
 
 #define WRITER 0   /* one exclusive lock on the other node */
 #define CLIMBER 1  /* on its own node: word 1, then word 0 as well, then word 0 alone */
-#define ALL 2      /* lock_all */
-#define LISTENER 3 /* lock_all, and stays until it has a message */
-#define SPEAKER 4  /* lock_all, and sends it from inside that epoch */
-#define SHARER 5   /* a shared lock on the writer's target, and stays until it has that message */
+#define WALKER 2   /* on its own node: the two words in turn, hand over hand, while anybody waits */
+#define ALL 3      /* lock_all */
+#define LISTENER 4 /* lock_all, and stays until it has a message */
+#define SPEAKER 5  /* lock_all, and sends it from inside that epoch */
+#define SHARER 6   /* a shared lock on the writer's target, and stays until it has that message */
 
 byte roles[RANKS] = { ROLES };
 byte nodes[RANKS] = { NODES };
@@ -44,6 +45,7 @@ typedef Report { bool current, clear, wanted, blocked; bit side }
 Report heard; /* by the root, from the child */
 bool child_current = true;
 bool renewed;
+bool hand_over_hand;
 bool expired, settled; /* once settled, the periods outlast any work */
 
 /* What the properties look at. */
@@ -83,7 +85,17 @@ inline release_word(which) {
 inline pass() {
     d_step { ticket[_pid] = FRESH; look[NODE] = look[NODE] || !ADMITS(_pid) };
 #ifndef NO_TURNS
-    ADMITS(_pid);
+    if
+    :: ADMITS(_pid)
+#ifndef NEVER_BY_TARGET
+    /* It goes on with shared locks, which are lock.pml's matter. */
+    :: atomic {
+            ROLE == ALL && hand_over_hand && !ADMITS(_pid);
+            ticket[_pid] = NONE; look[NODE] = true; hungry = hungry && _pid != WATCHED;
+            goto end
+        }
+#endif
+    fi;
 #endif
     d_step { ENTERS; set_inside(true); ticket[_pid] = NONE }
 }
@@ -95,7 +107,7 @@ end:
     :: ROLE != SPEAKER -> break
     :: d_step { ROLE != SPEAKER || listening; hungry = hungry || _pid == WATCHED };
         if
-        :: ROLE == CLIMBER ->
+        :: ROLE == CLIMBER || ROLE == WALKER ->
             if
             :: d_step { !gated[NODE]; take_word(2) }
             :: atomic { gated[NODE] -> skip };
@@ -105,7 +117,13 @@ end:
             d_step { set_inside(true) };
             d_step { take_word(1); set_inside(false); hungry = hungry && _pid != WATCHED };
             d_step { release_word(2) };
-            d_step { release_word(1) }
+            do
+            :: d_step { ROLE == WALKER && hungry; set_inside(true) };
+                d_step { take_word(2); set_inside(false); release_word(1) };
+                d_step { set_inside(true); hand_over_hand = hand_over_hand || gated[NODE] };
+                d_step { take_word(1); set_inside(false); release_word(2) }
+            :: d_step { ROLE != WALKER || !hungry; release_word(1) }; break
+            od
         :: ROLE == SHARER ->
             d_step { holders[0] == 0; shared = true; listening = true };
             d_step { !listening; shared = false }
@@ -140,6 +158,7 @@ inline adopt(next) {
     phase[node] = next;
     AGE(0); AGE(1); AGE(2);
     cleared[node] = false;
+    hand_over_hand = hand_over_hand && SIDE(node) == 0;
     look[node] = true
 }
 

@@ -51,17 +51,29 @@ static void check_other_locks_are_refused(MPI_Win win)
     MPI_Win_set_errhandler(win, MPI_ERRORS_ARE_FATAL);
 }
 
-static void audit(const struct window *window)
+static int audited_target;
+
+static void *look_twice(void *argument)
+{
+    const struct window *window = ((struct worker *)argument)->window;
+    for (int look = 0; look < 2; look++) {
+        long mark = -1;
+        get_word(window, audited_target, 0, &mark);
+        MPI_Win_flush_all(window->win);
+        CHECK(mark == 0, "lock_all read %ld from a target of the walker", mark);
+        usleep(2 * HOLD_MICROSECONDS);
+    }
+    return NULL;
+}
+
+static void audit(struct window *window)
 {
     hear(WALKER);
     for (int round = 0; round < ROUNDS; round++) {
         MPI_Win_lock_all(0, window->win);
         check_other_locks_are_refused(window->win);
-        for (int look = 0; look < 2; look++) {
-            const long mark = add_to_word(window, FIRST + round % 2, 0, 0);
-            CHECK(mark == 0, "lock_all read a target that was locked exclusively");
-            usleep(2 * HOLD_MICROSECONDS);
-        }
+        audited_target = FIRST + round % 2;
+        run_threads(2, look_twice, window);
         add_to_word(window, MAILBOX, 0, 1);
         MPI_Win_unlock_all(window->win);
     }
@@ -88,7 +100,7 @@ static void test(enum flavor flavor)
 
 int main(void)
 {
-    begin(4, MPI_THREAD_SINGLE);
+    begin(4, MPI_THREAD_MULTIPLE);
     for_each_flavor(test);
     return end();
 }

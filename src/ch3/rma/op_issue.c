@@ -96,9 +96,8 @@ CH3RMA_OUT_OF_LINE ch3rma_status check_and_start(struct ch3rma_window *window,
     uint64_t target_bytes = 0;
     bool outside = false;
     ch3rma_status status = ch3rma_target_prepare(window, op->rank);
-    if (status == CH3RMA_OK && window->all_by_target &&
-        ch3rma_target_of(window, op->rank)->lock == CH3RMA_UNLOCKED)
-        status = ch3rma_lock_target(window, op->rank, false, 0);
+    if (status == CH3RMA_OK && window->all_by_target)
+        status = ch3rma_lock_at_first_use(window, op->rank);
     if (status == CH3RMA_OK)
         status = check_epoch(window, op, &outside);
     if (status == CH3RMA_OK)

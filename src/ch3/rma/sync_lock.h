@@ -81,6 +81,9 @@ ch3rma_status ch3rma_lock_target(struct ch3rma_window *window, int rank, bool ex
                                  unsigned assertions);
 ch3rma_status ch3rma_unlock_target(struct ch3rma_window *window, int rank);
 
+/* Before each operation of a lock_all that goes by target (sync_lock_all.c). */
+ch3rma_status ch3rma_lock_at_first_use(struct ch3rma_window *window, int rank);
+
 /* ---- The gate between lock_all and exclusive locks (sync_gate.c) ---- */
 
 /* Never waits. After false the rank has a ticket, so call it again, or withdraw that. After true,

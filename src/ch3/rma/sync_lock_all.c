@@ -23,6 +23,15 @@ static ch3rma_status lock_by_target(struct ch3rma_window *window)
     return status;
 }
 
+/* Another thread may be taking it. An operation that was queued meanwhile could escape a flush. */
+ch3rma_status ch3rma_lock_at_first_use(struct ch3rma_window *window, int rank)
+{
+    const ch3rma_status status = ch3rma_target_of(window, rank)->lock == CH3RMA_UNLOCKED
+                                     ? ch3rma_lock_target(window, rank, false, 0)
+                                     : CH3RMA_OK;
+    return status != CH3RMA_OK ? status : ch3rma_lock_obtain(window, rank);
+}
+
 static ch3rma_status unlock_by_target(struct ch3rma_window *window)
 {
     struct ch3rma_fault failure;
