@@ -15,11 +15,11 @@ static struct {
     size_t derived_room;
 } layouts;
 
-static _Atomic bool in_use;
+static bool in_use;
 
 bool ch3rma_datatypes_are_in_use(void)
 {
-    return atomic_load_explicit(&in_use, memory_order_relaxed);
+    return CH3RMA_READ_ONCE(in_use);
 }
 
 /* All hosts keep a builtin type's size in its handle. */
@@ -40,7 +40,7 @@ static bool make_room(size_t index)
 {
     if (index < layouts.derived_room)
         return true;
-    atomic_store_explicit(&in_use, true, memory_order_relaxed);
+    CH3RMA_WRITE_ONCE(in_use, true);
     size_t room = 2 * (index + 1);
     struct ch3rma_layout **grown = realloc(layouts.derived, room * sizeof(struct ch3rma_layout *));
     if (!grown)
