@@ -1,11 +1,14 @@
 /* The communication calls. */
 #include "mpi/operation.h"
 
-/* Buffers at MPI_BOTTOM too: MVAPICH2's MPI_Rget_accumulate would refuse a valid one. */
+/* MVAPICH2's MPI_Rget_accumulate would refuse a valid result at MPI_BOTTOM. The other calls leave
+ * that case to the host: the test keeps the arguments in memory, which doubles a small call's time.
+ */
 CH3RMA_INLINE bool is_ours(MPI_Win win, struct ch3rma_call call)
 {
-    return ch3rma_is_published(win) &&
-           (ch3rma_call_is_ordinary(call) || ch3rma_call_is_from_bottom(call));
+    return ch3rma_is_published(win) && (ch3rma_call_is_ordinary(call) ||
+                                        (call.kind == CH3RMA_GET_ACCUMULATE && call.has_request &&
+                                         ch3rma_call_is_from_bottom(call)));
 }
 
 typedef int call_count;
