@@ -99,14 +99,9 @@ CH3RMA_INLINE int try_lock(int type, int rank, int modes, MPI_Win win, bool thre
     return lock(type, rank, modes, win);
 }
 
-CH3RMA_OUT_OF_LINE int try_lock_in_thread(int type, int rank, int modes, MPI_Win win)
-{
-    return try_lock(type, rank, modes, win, true);
-}
-
 CH3RMA_ENTRY int MPI_Win_lock(int type, int rank, int modes, MPI_Win win)
 {
-    return CH3RMA_UNLIKELY(ch3rma_context.job.threaded) ? try_lock_in_thread(type, rank, modes, win)
+    return CH3RMA_UNLIKELY(ch3rma_context.job.threaded) ? try_lock(type, rank, modes, win, true)
                                                         : try_lock(type, rank, modes, win, false);
 }
 
@@ -123,14 +118,9 @@ CH3RMA_INLINE int try_unlock(int rank, MPI_Win win, bool threaded)
                                                                               : unlock(rank, win);
 }
 
-CH3RMA_OUT_OF_LINE int try_unlock_in_thread(int rank, MPI_Win win)
-{
-    return try_unlock(rank, win, true);
-}
-
 CH3RMA_ENTRY int MPI_Win_unlock(int rank, MPI_Win win)
 {
-    return CH3RMA_UNLIKELY(ch3rma_context.job.threaded) ? try_unlock_in_thread(rank, win)
+    return CH3RMA_UNLIKELY(ch3rma_context.job.threaded) ? try_unlock(rank, win, true)
                                                         : try_unlock(rank, win, false);
 }
 
