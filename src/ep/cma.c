@@ -95,34 +95,40 @@ static enum ch3rma_am_status apply(const struct ch3rma_ep *ep,
                : CH3RMA_AM_PENDING;
 }
 
-static bool apply_oldest(struct ch3rma_ep *ep)
+static bool apply_oldest(struct ch3rma_ep *ep, uint64_t *took)
 {
     struct ch3rma_ring *ring = ep->ring;
     const uint64_t number = ep->channel.completed;
     struct ch3rma_outgoing *oldest = ch3rma_am_numbered(&ep->channel, number);
     if (oldest->needs_agent || !ch3rma_ep_has_cma(ep) || !ch3rma_ring_begin_serving(ring))
         return false;
+    const uint64_t began = ch3rma_now();
     /* One AM only: the rank may be back before the next, and is quicker. */
     enum ch3rma_am_status status = ch3rma_ring_status(ring, number);
     if (status == CH3RMA_AM_PENDING && (status = apply(ep, oldest)) != CH3RMA_AM_PENDING)
         ch3rma_ring_reply(ring, status);
     ch3rma_ring_end_serving(ring);
     oldest->needs_agent = true;
-    return status != CH3RMA_AM_PENDING;
+    if (status == CH3RMA_AM_PENDING)
+        return false;
+    *took = ch3rma_now() - began;
+    ch3rma_patience_note_cma(&ep->patience, *took);
+    return true;
 }
 
 /* A wait that finds the neighbour away costs several times what one that finds it there saves. So
  * the number of flushes that do not wait rises quickly, and halves at each one that does. */
 bool ch3rma_ep_apply_by_cma(struct ch3rma_ep *ep)
 {
-    if (!apply_oldest(ep))
+    uint64_t took = 0;
+    if (!apply_oldest(ep, &took))
         return false;
     ep->waits_skipped = ch3rma_min(4 * ep->waits_skipped + 2, MOST_SKIPPED_WAITS);
     ep->waits_to_skip = ep->waits_skipped;
     return true;
 }
 
-void ch3rma_ep_skip_wait(struct ch3rma_ep *ep)
+static void skip_wait(struct ch3rma_ep *ep)
 {
     const struct ch3rma_channel *channel = &ep->channel;
     if (ch3rma_ep_neighbour_is_sending(ep)) {
@@ -131,8 +137,28 @@ void ch3rma_ep_skip_wait(struct ch3rma_ep *ep)
         ep->waits_skipped /= 2;
         ep->waits_to_skip = ep->waits_skipped;
     } else if (channel->completed + 1 == channel->posted) {
-        const uint64_t began = ch3rma_now();
-        (void)apply_oldest(ep); /* if not, the flush waits */
-        ep->detour += ch3rma_now() - began;
+        uint64_t took = 0;
+        (void)apply_oldest(ep, &took); /* if not, the flush waits */
+        ep->detour += took;
     }
+}
+
+static uint32_t ams_exchanged(const struct ch3rma_ep *ep)
+{
+    return (uint32_t)(ep->channel.completed + ch3rma_agent_ring_traffic());
+}
+
+void ch3rma_ep_begin_flush(struct ch3rma_ep *ep)
+{
+    if (ch3rma_patience_is_tried(&ep->patience))
+        ch3rma_patience_begin(&ep->patience, ch3rma_now(), ams_exchanged(ep));
+    if (ep->patience.limit != 0)
+        ep->waits_to_skip = ep->waits_skipped = 0;
+    else if (ep->waits_to_skip != 0)
+        skip_wait(ep);
+}
+
+void ch3rma_ep_end_flush(struct ch3rma_ep *ep)
+{
+    ch3rma_patience_end(&ep->patience, ch3rma_now(), ams_exchanged(ep));
 }

@@ -15,7 +15,10 @@ bool ch3rma_ep_neighbour_is_sending(const struct ch3rma_ep *ep);
 /* True if the oldest outstanding AM has its reply now. */
 bool ch3rma_ep_apply_by_cma(struct ch3rma_ep *ep);
 
-/* For a flush, while `waits_to_skip` lasts: does the same at once, with no wait for a reply. */
-void ch3rma_ep_skip_wait(struct ch3rma_ep *ep);
+/* Before a flush waits for an AM, while `waits_to_skip` lasts or patience is tried: does the same
+ * at once, or else settles how long to wait first. With patience, the second call ends that flush.
+ */
+void ch3rma_ep_begin_flush(struct ch3rma_ep *ep);
+void ch3rma_ep_end_flush(struct ch3rma_ep *ep);
 
 #endif

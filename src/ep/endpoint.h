@@ -5,6 +5,7 @@
 
 #include "am/channel.h"
 #include "api/types.h"
+#include "ep/patience.h"
 #include "util/compiler.h"
 
 /* What long copies to or from a neighbour have cost lately, by CMA and by active messages. */
@@ -45,6 +46,7 @@ struct ch3rma_ep {
     bool established;         /* it has served a window, so it stays until the end */
     enum ch3rma_cma_state cma;
     uint64_t waits_skipped, waits_to_skip; /* while the neighbour seems to be outside MPI */
+    struct ch3rma_patience patience;
     struct ch3rma_copy_costs put_costs, get_costs;
     uint16_t first_view;   /* of its shared pages; 0 until a window may use them */
     uint64_t detour;       /* nanoseconds that such views would have saved, and not credited yet */

@@ -59,7 +59,7 @@ ch3rma_status ch3rma_ep_check_life(struct ch3rma_ep *ep, uint64_t now)
 static void serve_or_wake(struct ch3rma_ep *ep, uint64_t now)
 {
     const uint64_t silence = now - ep->silent_since;
-    if (silence < SILENCE || now < ep->next_wake)
+    if (silence < ch3rma_max(SILENCE, ep->patience.limit) || now < ep->next_wake)
         return;
     if (atomic_load_explicit(&ep->ring->serving, memory_order_relaxed) != 0 ||
         (silence < LONGEST_COPY && ch3rma_ep_neighbour_is_sending(ep))) {

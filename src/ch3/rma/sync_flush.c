@@ -35,11 +35,18 @@ ch3rma_status ch3rma_flush_endpoint(struct ch3rma_window *window, int rank, enum
 {
     struct ch3rma_ticket ticket;
     struct ch3rma_ep *ep = ch3rma_ep_of(window, rank);
-    const ch3rma_status status = mark(ep, level, &ticket);
-    if (status == CH3RMA_OK && ep->waits_to_skip != 0 && ep->channel.completed < ticket.ams)
-        ch3rma_ep_skip_wait(ep);
+    ch3rma_status status = mark(ep, level, &ticket);
+    if (status != CH3RMA_OK)
+        return status;
+    const bool timed = ch3rma_patience_is_tried(&ep->patience);
+    const bool awaits_am = ep->channel.completed < ticket.ams;
+    if (awaits_am && (timed || ep->waits_to_skip != 0))
+        ch3rma_ep_begin_flush(ep);
     struct ch3rma_peer_wait wait = ch3rma_peer_wait(window, kind, AWAITED, rank);
-    return status != CH3RMA_OK ? status : await_ticket(&wait, &ticket);
+    status = await_ticket(&wait, &ticket);
+    if (awaits_am && timed)
+        ch3rma_ep_end_flush(ep);
+    return status;
 }
 
 ch3rma_status ch3rma_await_replies(struct ch3rma_window *window, int rank)
