@@ -1,7 +1,7 @@
 #include "agent/apply.h"
 
+#include "agent/apply_list.h"
 #include "agent/lock_queue.h"
-#include "am/list.h"
 #include "config/settings.h"
 #include "report/violations.h"
 #include "share/share.h"

@@ -1,6 +1,6 @@
 /* A target's work on a command that lists its blocks. */
-#ifndef CH3RMA_AM_LIST_H
-#define CH3RMA_AM_LIST_H
+#ifndef CH3RMA_AGENT_APPLY_LIST_H
+#define CH3RMA_AGENT_APPLY_LIST_H
 
 #include "am/format.h"
 #include "layout/list.h"

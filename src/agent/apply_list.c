@@ -1,4 +1,4 @@
-#include "am/list.h"
+#include "agent/apply_list.h"
 
 static bool has_whole_units(const struct ch3rma_listed_blocks *blocks, uint32_t unit)
 {
