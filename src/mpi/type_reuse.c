@@ -7,6 +7,7 @@
 
 #include <limits.h>
 
+CH3RMA_REPLACES(Type_commit);
 CH3RMA_REPLACES(Type_contiguous);
 CH3RMA_REPLACES(Type_create_hvector);
 CH3RMA_REPLACES(Type_create_subarray);
@@ -167,6 +168,17 @@ CH3RMA_ENTRY int MPI_Type_free(MPI_Datatype *type)
         return CH3RMA_HOST_CALL(Type_free)(type);
     *type = MPI_DATATYPE_NULL;
     return MPI_SUCCESS;
+}
+
+/* A type that was kept is committed already. */
+CH3RMA_ENTRY int MPI_Type_commit(MPI_Datatype *type)
+{
+    if (!CH3RMA_READ_ONCE(kept.enabled) || type == NULL)
+        return CH3RMA_HOST_CALL(Type_commit)(type);
+    ch3rma_enter();
+    const bool is_lent = bit_of(kept.lent, *type) != 0;
+    (void)ch3rma_leave(CH3RMA_OK);
+    return is_lent ? MPI_SUCCESS : CH3RMA_HOST_CALL(Type_commit)(type);
 }
 
 CH3RMA_ENTRY int MPI_Type_contiguous(int count, MPI_Datatype old, MPI_Datatype *type)

@@ -58,6 +58,7 @@ INTERPOSED(Type_vector, (int count, int length, int stride, MPI_Datatype old, MP
 INTERPOSED(Type_create_hvector, (int count, int length, MPI_Aint stride, MPI_Datatype old, MPI_Datatype *type), (count, length, stride, old, type))
 INTERPOSED(Type_create_subarray, (int dimensions, const int *sizes, const int *subsizes, const int *starts, int order, MPI_Datatype old, MPI_Datatype *type),
            (dimensions, sizes, subsizes, starts, order, old, type))
+INTERPOSED(Type_commit, (MPI_Datatype *type), (type))
 INTERPOSED(Type_free, (MPI_Datatype *type), (type))
 INTERPOSED(Type_set_attr, (MPI_Datatype type, int key, void *value), (type, key, value))
 INTERPOSED(Type_set_name, (MPI_Datatype type, const char *name), (type, name))

@@ -151,6 +151,11 @@ void ch3rma_host_type_free(MPI_Datatype *type)
     (void)ch3rma_next.Type_free(type); /* without attributes it cannot fail */
 }
 
+int CH3RMA_HOST_CALL(Type_commit)(MPI_Datatype *type)
+{
+    return ch3rma_next.Type_commit(type);
+}
+
 int CH3RMA_HOST_CALL(Type_contiguous)(int count, MPI_Datatype old, MPI_Datatype *type)
 {
     return ch3rma_next.Type_contiguous(count, old, type);
