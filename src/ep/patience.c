@@ -4,10 +4,10 @@
 #include "util/clock.h"
 
 /* Failed trials come to cost a sixty-fourth of the time that CMA takes. */
-enum { MOST_FAILURES = 6, MOST_STAKES = 4, SMOOTHING = 8 };
+enum { MOST_FAILURES = 6, MOST_TRIAL_CREDITS = 4, SMOOTHING = 8 };
 
-/* The credit that a trial starts with, and the longest wait. */
-static const uint64_t STAKE = 100 * CH3RMA_MICROSECOND;
+/* What a trial starts with, and the longest wait. */
+static const uint64_t TRIAL_CREDIT = 100 * CH3RMA_MICROSECOND;
 
 /* Within a burst, a neighbour that is away has only just left, and is not worth waiting for. */
 static const uint64_t GAP_BETWEEN_BURSTS = CH3RMA_MICROSECOND;
@@ -23,17 +23,17 @@ void ch3rma_patience_note_cma(struct ch3rma_patience *patience, uint64_t took)
     if (ch3rma_patience_is_tried(patience))
         return;
     patience->cma_total += patience->cma_each;
-    if (patience->cma_total < STAKE << patience->failures)
+    if (patience->cma_total < TRIAL_CREDIT << patience->failures)
         return;
     patience->cma_total = 0;
-    patience->credit = (int64_t)STAKE;
+    patience->credit = (int64_t)TRIAL_CREDIT;
     patience->failures += patience->failures < MOST_FAILURES;
 }
 
 void ch3rma_patience_begin(struct ch3rma_patience *patience, uint64_t now, uint32_t ams)
 {
     const bool starts_burst = now - patience->ended > GAP_BETWEEN_BURSTS;
-    patience->limit = starts_burst ? ch3rma_min((uint64_t)patience->credit, STAKE) : 0;
+    patience->limit = starts_burst ? ch3rma_min((uint64_t)patience->credit, TRIAL_CREDIT) : 0;
     patience->in_meeting &= !starts_burst;
     patience->began = now;
     patience->ams = ams;
@@ -48,8 +48,8 @@ void ch3rma_patience_end(struct ch3rma_patience *patience, uint64_t now, uint32_
     }
     if (patience->in_meeting)
         patience->credit += (int64_t)((ams - patience->ams) * patience->cma_each);
-    if (patience->credit >= (int64_t)(MOST_STAKES * STAKE)) {
-        patience->credit = (int64_t)(MOST_STAKES * STAKE);
+    if (patience->credit >= (int64_t)(MOST_TRIAL_CREDITS * TRIAL_CREDIT)) {
+        patience->credit = (int64_t)(MOST_TRIAL_CREDITS * TRIAL_CREDIT);
         patience->failures = 0;
     }
     patience->limit = 0;
