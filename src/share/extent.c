@@ -319,7 +319,22 @@ static void drain_into_shell(const struct ch3rma_extent *extent)
     }
 }
 
-static void place_shell(const struct ch3rma_extent *extent)
+/* Another thread may have unmapped some of the blocked pages meanwhile, and mapped others there. */
+static void place_where_blocked(int blocker, uintptr_t from, struct ch3rma_span pages)
+{
+    const uint64_t page = ch3rma_page_bytes();
+    for (uint64_t at = pages.start, bytes = 0; at < pages.end; at += bytes) {
+        bytes = pages.end - at;
+        bool blocked = false;
+        while (!(blocked = ch3rma_vm_is_registered(blocker, span_at(at, bytes))) && bytes > page)
+            bytes = bytes / page / 2 * page;
+        if (blocked)
+            must_remap(from + at - pages.start, bytes, at, true);
+    }
+}
+
+/* `mover` is NULL where nothing is blocked. */
+static void place_shell(const struct ch3rma_mover *mover, const struct ch3rma_extent *extent)
 {
     for (size_t k = 0; k < extent->piece_count; k++) {
         const struct ch3rma_piece *piece = &extent->pieces[k];
@@ -327,7 +342,10 @@ static void place_shell(const struct ch3rma_extent *extent)
         const uintptr_t from = extent->shell.start + piece->offset;
         for (int tries = 0; syscall(SYS_mprotect, from, bytes, (long)piece->protection) != 0;)
             try_again(&tries);
-        must_remap(from, bytes, piece->span.start, true);
+        if (mover != NULL)
+            place_where_blocked(mover->blocker, from, piece->span);
+        else
+            must_remap(from, bytes, piece->span.start, true);
     }
 }
 
@@ -369,7 +387,7 @@ bool ch3rma_extent_move_out(const struct ch3rma_mover *mover, struct ch3rma_exte
         (blocked == 0 || syscall(SYS_fcntl, extent->descriptor, F_ADD_SEALS, F_SEAL_WRITE) == 0);
     if (moves) {
         drain_into_shell(extent);
-        place_shell(extent);
+        place_shell(mover, extent);
     }
     for (size_t k = 0; !moves && k < blocked; k++)
         map_file_again(mover, extent, &extent->pieces[k]);
@@ -398,6 +416,6 @@ void ch3rma_extent_adopt_snapshot(struct ch3rma_extent *extent)
 {
     /* A child has no shell if the program told the kernel to keep the range from it. */
     if (ch3rma_vm_advise(extent->shell.start, ch3rma_span_bytes(extent->shell), MADV_NORMAL))
-        place_shell(extent);
+        place_shell(NULL, extent);
     end(extent);
 }

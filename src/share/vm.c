@@ -191,6 +191,19 @@ bool ch3rma_vm_is_changing(int uffd)
     return ioctl(uffd, UFFDIO_ZEROPAGE, &nothing) != 0 && errno == EAGAIN;
 }
 
+struct continue_request {
+    struct uffdio_range range;
+    uint64_t mode;
+    int64_t mapped;
+};
+
+/* The kernel looks for the mapping before it refuses UFFDIO_CONTINUE on anonymous memory. */
+bool ch3rma_vm_is_registered(int uffd, struct ch3rma_span pages)
+{
+    struct continue_request request = {.range = range_of(pages)};
+    return ioctl(uffd, _IOWR(UFFDIO, 7, struct continue_request), &request) == 0 || errno != ENOENT;
+}
+
 struct move_request {
     uint64_t to, from, bytes, mode;
     int64_t moved;

@@ -68,6 +68,9 @@ bool ch3rma_vm_next_event(int uffd, struct uffd_msg *message);
 /* Whether some thread has changed a registered mapping, and its event is unread. */
 bool ch3rma_vm_is_changing(int uffd);
 
+/* Whether anonymous pages still lie in one registered mapping. Before Linux 5.13, always true. */
+bool ch3rma_vm_is_registered(int uffd, struct ch3rma_span pages);
+
 /* Moves pages to a registered range, up to the first that is pinned or not this process's alone.
  * Returns how many bytes it has moved. */
 uint64_t ch3rma_vm_move(int uffd, uintptr_t from, uint64_t bytes, uintptr_t to);
