@@ -3,6 +3,7 @@
 #include "share/owner.h"
 
 #include "config/settings.h"
+#include "share/discards.h"
 #include "share/view.h"
 #include "shm/capacity.h"
 #include "util/clock.h"
@@ -42,6 +43,16 @@ bool ch3rma_owner_may_block(void)
 {
     return owner->holds_kernel || ch3rma_settings.share_pages == CH3RMA_SHARE_PAGES_YES ||
            ch3rma_program_threads() == 1;
+}
+
+uint32_t ch3rma_owner_safe_from_unmaps(void)
+{
+    return owner->unexposed != 0 && ch3rma_program_threads() > 1 ? ~owner->unexposed : ALL_SLOTS;
+}
+
+static uint32_t movable_among(uint32_t slots)
+{
+    return slots != 0 && ch3rma_owner_may_block() ? slots & ch3rma_owner_safe_from_unmaps() : 0;
 }
 
 /* ---- Publishing and revoking ---- */
@@ -101,12 +112,12 @@ uint32_t ch3rma_owner_move_out(uint32_t slots)
 {
     slots &= existing();
     revoke_views(slots);
-    const bool may_block = slots != 0 && ch3rma_owner_may_block();
+    const uint32_t movable = movable_among(slots);
     for (uint32_t left = owner->forks == 0 ? slots : 0; left != 0; left &= left - 1) {
         const int slot = __builtin_ctz(left);
         struct ch3rma_extent *extent = &owner->extents[slot];
         if (outwait_viewers(slot) && ch3rma_extent_find_pieces(&owner->mover, extent) &&
-            (may_block || extent->piece_count == 0) && !holds_own_stack(extent))
+            ((movable >> slot & 1) != 0 || extent->piece_count == 0) && !holds_own_stack(extent))
             owner->counts.moves_out += ch3rma_extent_move_out(&owner->mover, extent);
     }
     return slots & existing();
@@ -124,6 +135,23 @@ static void discard(uint32_t slots, struct ch3rma_span addresses)
     }
 }
 
+/* In the extents that remain, discarded pages must be zeros before the thread goes on and stores to
+ * them. Only a discard that /proc does not show is made up for afterwards. */
+static void read_event(uint32_t remaining)
+{
+    struct ch3rma_discards done = {0};
+    struct uffd_msg message;
+    if (remaining != 0)
+        ch3rma_discards_find(&done);
+    for (size_t k = 0; k < done.count; k++)
+        discard(remaining, done.pages[k]);
+    if (!ch3rma_vm_next_event(owner->mover.watcher, &message) || message.event != UFFD_EVENT_REMOVE)
+        return;
+    const struct ch3rma_span pages = {message.arg.remove.start, message.arg.remove.end};
+    if (!ch3rma_discards_include(&done, pages))
+        discard(remaining, pages);
+}
+
 /* Reading an event lets its thread go on, and only then tells which range it was for. So every
  * extent moves out first. */
 static void run(const struct ch3rma_thread *self)
@@ -134,13 +162,8 @@ static void run(const struct ch3rma_thread *self)
         if (poll(sources, 2, -1) <= 0 || sources[0].revents == 0)
             continue;
         sigset_t before;
-        struct uffd_msg message;
         ch3rma_owner_lock(&before);
-        const uint32_t remaining = ch3rma_owner_move_out(ALL_SLOTS);
-        while (ch3rma_vm_next_event(owner->mover.watcher, &message))
-            if (message.event == UFFD_EVENT_REMOVE)
-                discard(remaining,
-                        (struct ch3rma_span){message.arg.remove.start, message.arg.remove.end});
+        read_event(ch3rma_owner_move_out(ALL_SLOTS));
         ch3rma_owner_unlock(&before);
     }
 }
@@ -167,10 +190,8 @@ static void before_fork(void)
 {
     sigset_t before;
     ch3rma_owner_lock(&before);
-    uint32_t remaining = existing();
-    if (remaining != 0 && ch3rma_owner_may_block())
-        remaining = ch3rma_owner_move_out(remaining);
-    for (; remaining != 0; remaining &= remaining - 1) {
+    (void)ch3rma_owner_move_out(movable_among(existing()));
+    for (uint32_t remaining = existing(); remaining != 0; remaining &= remaining - 1) {
         struct ch3rma_extent *extent = &owner->extents[__builtin_ctz(remaining)];
         if (owner->forks != 0 || ch3rma_extent_find_pieces(&owner->mover, extent))
             ch3rma_extent_snapshot(extent);

@@ -17,7 +17,8 @@ struct ch3rma_owner {
     bool holds_kernel;
     int forks;                                    /* under way; nothing moves meanwhile */
     struct ch3rma_extent extents[CH3RMA_EXTENTS]; /* a vacant one has no pages */
-    const void *windows[CH3RMA_EXTENTS];
+    uint64_t windows[CH3RMA_EXTENTS];             /* the bits of those that each was made for */
+    uint32_t unexposed; /* the set of extents with a page that may be in no window */
     uint64_t revoked_at[CH3RMA_EXTENTS];
     struct ch3rma_share_counts counts;
 
@@ -33,6 +34,12 @@ static inline bool ch3rma_extent_exists(int slot)
     return ch3rma_owner.extents[slot].pages.end != 0;
 }
 
+/* Two windows with one bit only move each other's pages out sooner. */
+static inline uint64_t ch3rma_window_bit(uint32_t window)
+{
+    return UINT64_C(1) << window % 64;
+}
+
 /* Under the host lock. Does nothing if the thread runs. */
 enum ch3rma_refusal ch3rma_owner_start(const struct ch3rma_heap *heap, bool host_uses_cma);
 
@@ -44,6 +51,9 @@ void ch3rma_owner_unlock(const sigset_t *before);
 
 /* Whether no thread can be in a system call that a blocked page would fail. */
 bool ch3rma_owner_may_block(void);
+
+/* The set of extents whose pages no other thread can be unmapping. */
+uint32_t ch3rma_owner_safe_from_unmaps(void);
 
 void ch3rma_owner_publish(int slot);
 

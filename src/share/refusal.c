@@ -11,6 +11,7 @@ const char *ch3rma_refusal_text(enum ch3rma_refusal refusal)
         [CH3RMA_REFUSAL_LIMITS] = "address space, data, file size or overcommit is limited",
         [CH3RMA_REFUSAL_HOST_CMA] = "the host uses CMA, and userfaultfd is for user mode only",
         [CH3RMA_REFUSAL_THREADS] = "the program has threads, and userfaultfd is for user mode only",
+        [CH3RMA_REFUSAL_UNEXPOSED] = "the program has threads, and some of them are in no window",
         [CH3RMA_REFUSAL_NOT_ANONYMOUS] = "they are not private, anonymous and writable",
         [CH3RMA_REFUSAL_STACK] = "they are on a stack",
         [CH3RMA_REFUSAL_NUMA] = "they lie on several NUMA nodes",

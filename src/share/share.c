@@ -94,8 +94,9 @@ static uint32_t absorb_extents(struct ch3rma_span *pages)
     return slots;
 }
 
+/* The new extent takes the place of the `absorbed` ones, which have moved out. */
 static enum ch3rma_refusal move_in(const struct ch3rma_share_request *request,
-                                   struct ch3rma_span pages)
+                                   struct ch3rma_span pages, uint32_t absorbed)
 {
     if (!ch3rma_vm_is_unlimited())
         return CH3RMA_REFUSAL_LIMITS;
@@ -113,7 +114,12 @@ static enum ch3rma_refusal move_in(const struct ch3rma_share_request *request,
         refusal = ch3rma_extent_move_in(&owner->mover, pages, node, &owner->extents[slot]);
     if (refusal != CH3RMA_REFUSAL_NONE)
         return refusal;
-    owner->windows[slot] = request->window;
+    uint64_t windows = ch3rma_window_bit(request->window);
+    for (uint32_t left = absorbed; left != 0; left &= left - 1)
+        windows |= owner->windows[__builtin_ctz(left)];
+    const bool unexposed = request->has_unexposed_pages || (owner->unexposed & absorbed) != 0;
+    owner->windows[slot] = windows;
+    owner->unexposed = (owner->unexposed & ~(UINT32_C(1) << slot)) | (uint32_t)unexposed << slot;
     owner->counts.moves_in++;
     owner->counts.bytes_in += ch3rma_span_bytes(pages);
     ch3rma_owner_publish(slot);
@@ -141,8 +147,11 @@ static enum ch3rma_refusal share(struct ch3rma_share_request request, struct ch3
         return CH3RMA_REFUSAL_NONE;
     if (!ch3rma_owner_may_block())
         return CH3RMA_REFUSAL_THREADS;
+    if ((overlapped & ~ch3rma_owner_safe_from_unmaps()) != 0 ||
+        (request.has_unexposed_pages && ch3rma_program_threads() > 1))
+        return CH3RMA_REFUSAL_UNEXPOSED;
     return ch3rma_owner_move_out(overlapped) != 0 ? CH3RMA_REFUSAL_PINNED
-                                                  : move_in(&request, pages);
+                                                  : move_in(&request, pages, overlapped);
 }
 
 /* Registration caches would go on using the old pages, and their idle pins would fail the proof. */
@@ -174,24 +183,4 @@ enum ch3rma_refusal ch3rma_share(const struct ch3rma_share_request *request, uin
     }
     ch3rma_owner_unlock(&before);
     return refusal;
-}
-
-/* Only these calls change `windows` and the entries' bounds, so they read them without the lock. */
-void ch3rma_share_release(const void *window)
-{
-    uint32_t slots = 0;
-    for (int slot = 0; owner->heap != NULL && slot < CH3RMA_EXTENTS; slot++) {
-        if (owner->windows[slot] != window)
-            continue;
-        const struct ch3rma_extent_entry *entry = &owner->header->extents[slot];
-        owner->heap->invalidate(ch3rma_pointer(entry->start), entry->end - entry->start);
-        owner->windows[slot] = NULL;
-        slots |= UINT32_C(1) << slot;
-    }
-    if (slots == 0)
-        return;
-    sigset_t before;
-    ch3rma_owner_lock(&before);
-    (void)ch3rma_owner_move_out(slots); /* those that remain are still looked after */
-    ch3rma_owner_unlock(&before);
 }

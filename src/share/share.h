@@ -2,6 +2,9 @@
  * reach them by loads and stores, and moves them back before the program could tell: at a fork, and
  * when it unmaps, remaps or discards any of them. docs/sharing.md has the reasons.
  *
+ * A move replaces whatever is mapped at its addresses, and no system call makes that conditional.
+ * So beside other threads only exposed pages move, which MPI forbids the program to free.
+ *
  * These calls are for the application's threads, under the host lock. */
 #ifndef CH3RMA_SHARE_SHARE_H
 #define CH3RMA_SHARE_SHARE_H
@@ -20,6 +23,7 @@ enum ch3rma_refusal {
     CH3RMA_REFUSAL_HOST_CMA,
     /* These hold for a range, or for now. */
     CH3RMA_REFUSAL_THREADS,
+    CH3RMA_REFUSAL_UNEXPOSED,
     CH3RMA_REFUSAL_NOT_ANONYMOUS,
     CH3RMA_REFUSAL_STACK,
     CH3RMA_REFUSAL_NUMA,
@@ -54,8 +58,9 @@ uint64_t ch3rma_share_cost(uint64_t bytes);
 struct ch3rma_share_request {
     const struct ch3rma_heap *heap; /* with this process's segment */
     bool host_uses_cma;
-    const void *window;       /* only to tell windows apart */
+    uint32_t window;          /* its number */
     struct ch3rma_span bytes; /* what is wanted */
+    bool has_unexposed_pages; /* among those, with no byte of the window */
     uint64_t address;         /* which of them matter most, if they lie in several mappings */
     uint64_t credit;          /* the nanoseconds that it may cost */
 };
@@ -72,7 +77,14 @@ bool ch3rma_probe_between_moves(uint64_t address, uint64_t length, struct ch3rma
 void ch3rma_share_settle(struct ch3rma_span bytes);
 
 /* Moves out what was shared for the window. Pages that a device has pinned meanwhile stay. */
-void ch3rma_share_release(const void *window);
+void ch3rma_share_release(uint32_t window);
+
+/* False if ch3rma_share_withdraw would do nothing. It is quick. */
+bool ch3rma_share_overlaps(uint32_t window, struct ch3rma_span bytes);
+
+/* For bytes whose pages the window no longer exposes, before the program may free them. If it has
+ * other threads, their extents move out now. Returns their size, or else 0. */
+uint64_t ch3rma_share_withdraw(uint32_t window, struct ch3rma_span bytes);
 
 /* Before the segment is closed. */
 void ch3rma_share_stop(void);

@@ -1,6 +1,7 @@
 #include "winlist/regions.h"
 
 #include "dreg/dreg.h"
+#include "util/bytes.h"
 #include "util/clock.h"
 #include "util/memcheck.h"
 #include "util/memory_left.h"
@@ -211,10 +212,11 @@ static ch3rma_status attach(struct ch3rma_exposure *exposure, uint64_t start, ui
 
 /* Of several attaches at one address, the exposed one goes last, since the others may rely on it.
  */
-static ch3rma_status detach(struct ch3rma_exposure *exposure, uint64_t start)
+static ch3rma_status detach(struct ch3rma_exposure *exposure, uint64_t start, uint64_t *size)
 {
     struct ch3rma_region *region = find_region(exposure, start, 1);
     const bool starts_region = region != NULL && region->start == start;
+    *size = starts_region ? region->size : 0;
     struct shadowed *const *found =
         tfind(&(struct shadowed){.start = start}, &exposure->regions.shadowed, compare_starts);
     if (found == NULL && starts_region)
@@ -260,10 +262,11 @@ ch3rma_status ch3rma_regions_attach(struct ch3rma_exposure *exposure, uint64_t s
     return status;
 }
 
-ch3rma_status ch3rma_regions_detach(struct ch3rma_exposure *exposure, uint64_t start)
+ch3rma_status ch3rma_regions_detach(struct ch3rma_exposure *exposure, uint64_t start,
+                                    uint64_t *size)
 {
     (void)pthread_mutex_lock(&pinning.lock);
-    const ch3rma_status status = detach(exposure, start);
+    const ch3rma_status status = detach(exposure, start, size);
     (void)pthread_mutex_unlock(&pinning.lock);
     return status;
 }
@@ -335,18 +338,32 @@ bool ch3rma_exposure_covers(const struct ch3rma_exposure *exposure, uint64_t add
 }
 
 bool ch3rma_regions_cluster(const struct ch3rma_exposure *exposure, uint64_t address,
-                            struct ch3rma_span *bytes)
+                            uint64_t reach, struct ch3rma_span *bytes)
 {
-    enum { WIDEST_GAP = 64 << 10 };
     const struct ch3rma_region *region = find_region(exposure, address, 1);
     if (region == NULL)
         return false;
     *bytes = (struct ch3rma_span){region->start, region->start + region->size};
-    while ((region = find_region(exposure, bytes->end, WIDEST_GAP)) != NULL)
+    while ((region = find_region(exposure, bytes->end, reach)) != NULL)
         bytes->end = region->start + region->size;
-    while (bytes->start > WIDEST_GAP &&
-           (region = find_region(exposure, bytes->start - WIDEST_GAP, WIDEST_GAP)) != NULL)
+    while (bytes->start > reach &&
+           (region = find_region(exposure, bytes->start - reach, reach)) != NULL)
         bytes->start = region->start;
+    return true;
+}
+
+bool ch3rma_regions_touch_every_page(const struct ch3rma_exposure *exposure,
+                                     struct ch3rma_span bytes)
+{
+    const uint64_t page = ch3rma_page_bytes();
+    for (uint64_t at = bytes.start / page * page; at < bytes.end;) {
+        const struct ch3rma_region *region = find_region(exposure, at, page);
+        if (region == NULL || region->maybe_detached)
+            return false;
+        if (region->start + region->size >= bytes.end)
+            break;
+        at = ch3rma_round_up(region->start + region->size, page);
+    }
     return true;
 }
 

@@ -17,13 +17,19 @@ ch3rma_status ch3rma_regions_check_attach(const struct ch3rma_exposure *exposure
 ch3rma_status ch3rma_regions_attach(struct ch3rma_exposure *exposure, uint64_t start,
                                     uint64_t size);
 
-/* An error, which changes nothing, if the address is inside a region. Its key is dead on return. */
-ch3rma_status ch3rma_regions_detach(struct ch3rma_exposure *exposure, uint64_t start);
+/* An error, which changes nothing, if the address is inside a region. Its key is dead on return.
+ * Sets `size` to that of the region that started there, or 0. */
+ch3rma_status ch3rma_regions_detach(struct ch3rma_exposure *exposure, uint64_t start,
+                                    uint64_t *size);
 
-/* The bytes from the first to the last of the regions that lie close together around the address.
- * False if that is in none. */
+/* The bytes from the first to the last of the regions around the address that are less than `reach`
+ * apart. False if the address is in none. */
 bool ch3rma_regions_cluster(const struct ch3rma_exposure *exposure, uint64_t address,
-                            struct ch3rma_span *bytes);
+                            uint64_t reach, struct ch3rma_span *bytes);
+
+/* Whether each page that has any of the bytes also has some of a region that is surely attached. */
+bool ch3rma_regions_touch_every_page(const struct ch3rma_exposure *exposure,
+                                     struct ch3rma_span bytes);
 
 /* Once the window is off the list. */
 void ch3rma_regions_destroy(struct ch3rma_exposure *exposure);

@@ -106,14 +106,18 @@ static inline long read_first_word(const struct window *window, int epochs)
     return word;
 }
 
+static inline bool all_agree(int holds)
+{
+    MPI_Allreduce(MPI_IN_PLACE, &holds, 1, MPI_INT, MPI_LAND, WORLD);
+    return holds;
+}
+
 /* Collective: goes on until both ranks' pages are shared, or the test's patience ends. */
 static inline void get_shared(const struct window *window)
 {
-    for (int all = 0; !all;) {
+    do
         read_first_word(window, EPOCHS_TO_SHARE);
-        all = is_shared(window->memory);
-        MPI_Allreduce(MPI_IN_PLACE, &all, 1, MPI_INT, MPI_LAND, WORLD);
-    }
+    while (!all_agree(is_shared(window->memory)));
     read_first_word(window, 1);
 }
 
@@ -126,10 +130,43 @@ static inline void check_put_lands(const struct window *window, int index, long 
     CHECK(((long *)window->memory)[index] == value, "the put of %ld is lost", value);
 }
 
+static inline void *sleep_for_ever(void *unused)
+{
+    while (pause() != 0)
+        continue;
+    return unused;
+}
+
+/* Makes this a program with threads, until end_idle_thread. */
+static inline pthread_t start_idle_thread(void)
+{
+    return start_thread(sleep_for_ever, NULL);
+}
+
+static inline void end_idle_thread(pthread_t thread)
+{
+    CHECK(!pthread_cancel(thread), "cannot cancel a thread");
+    join_thread(thread);
+}
+
 static inline bool holds_only(const void *memory, int byte, size_t bytes)
 {
     const char *start = memory;
     return start[0] == (char)byte && !memcmp(start, start + 1, bytes - 1);
+}
+
+/* The page must be zeros when madvise returns, and keep what is stored right then. */
+static inline void check_discards_are_timely(char *page)
+{
+    volatile char *byte = page;
+    int late = 0;
+    for (int k = 0; k < 1000; k++) {
+        const bool zeroed = !madvise(page, PAGE, MADV_DONTNEED) && *byte == 0;
+        *byte = 'y';
+        usleep(100);
+        late += !zeroed || *byte != 'y';
+    }
+    CHECK(late == 0, "%d discards have come after their calls returned", late);
 }
 
 /* The child must have the bytes as they were, whatever the parent does next, and keep its own

@@ -39,6 +39,26 @@ static void busy_part_moves_and_comes_back(enum flavor flavor)
     munmap(memory, LARGE + MIB);
 }
 
+static void a_move_that_a_detach_undoes_gets_dearer(void)
+{
+    enum { CYCLES = 4 };
+    const pthread_t thread = start_idle_thread();
+    char *memory = new_pages(NULL, PAGE);
+    struct window window = window_over(DYNAMIC, memory, PAGE);
+    long rounds[CYCLES] = {0};
+    for (int cycle = 0; cycle < CYCLES; cycle++) {
+        for (; !all_agree(is_shared(memory)); rounds[cycle]++)
+            read_first_word(&window, 10 * EPOCHS_TO_SHARE);
+        MPI_Win_detach(window.win, memory);
+        MPI_Win_attach(window.win, memory, PAGE);
+    }
+    CHECK(rounds[CYCLES - 1] > 8 * rounds[0], "the last move took %ld rounds, and the first %ld",
+          rounds[CYCLES - 1], rounds[0]);
+    window_leave(&window);
+    munmap(memory, PAGE);
+    end_idle_thread(thread);
+}
+
 int main(void)
 {
     begin_sharing();
@@ -54,5 +74,7 @@ int main(void)
     busy_part_moves_and_comes_back(CREATE);
     MPI_Barrier(WORLD);
     check_nothing_more_is_held(&before);
+    if (has_userfaultfd(0))
+        a_move_that_a_detach_undoes_gets_dearer();
     return end();
 }

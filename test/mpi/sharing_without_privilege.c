@@ -9,15 +9,6 @@
 
 enum { BYTES = 2 * PAGE, NOBODY = 65534, AMPLE_EPOCHS = 20000 };
 
-static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
-
-static void *wait_at_gate(void *unused)
-{
-    pthread_mutex_lock(&gate);
-    pthread_mutex_unlock(&gate);
-    return unused;
-}
-
 int main(void)
 {
     if (geteuid() == 0 && (setresuid(NOBODY, NOBODY, NOBODY) || prctl(PR_SET_DUMPABLE, 1)))
@@ -35,16 +26,15 @@ int main(void)
     get_shared(&early);
 #endif
     const bool was_shared = is_shared(memory[0]);
-    pthread_mutex_lock(&gate);
-    const pthread_t thread = start_thread(wait_at_gate, NULL);
+    const pthread_t thread = start_idle_thread();
     read_first_word(&late, AMPLE_EPOCHS);
     CHECK(!is_shared(memory[1]), "pages have moved in beside a thread");
     check_child_has_a_copy(memory[0], BYTES);
     check_put_lands(&early, 0, 1);
     window_leave(&early);
     CHECK(is_shared(memory[0]) == was_shared, "pages have moved out beside a thread");
-    pthread_mutex_unlock(&gate);
-    join_thread(thread);
+    check_discards_are_timely(memory[0]);
+    end_idle_thread(thread);
     window_leave(&late);
     return end();
 }

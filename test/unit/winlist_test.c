@@ -65,7 +65,7 @@ static void attach(struct window *window, uint64_t start, uint64_t size)
 
 static void detach(struct window *window, uint64_t start)
 {
-    EXPECT(ch3rma_regions_detach(&window->exposure, start) == CH3RMA_OK);
+    EXPECT(ch3rma_regions_detach(&window->exposure, start, &(uint64_t){0}) == CH3RMA_OK);
 }
 
 static bool covers(const struct window *window, uint64_t address, uint64_t length)
@@ -145,7 +145,8 @@ START_TEST(a_region_has_one_key_until_it_is_attached_again_or_detached)
     ck_assert(is_live(first) && device.records[first].bytes == PART);
     ck_assert_uint_eq(key_at(&window, start + PART - 1), first);
     ck_assert_uint_eq(key_at(&window, start + PART), 0);
-    ck_assert_int_eq(ch3rma_regions_detach(&window.exposure, start + 1), CH3RMA_ERR_ATTACH);
+    ck_assert_int_eq(ch3rma_regions_detach(&window.exposure, start + 1, &(uint64_t){0}),
+                     CH3RMA_ERR_ATTACH);
     ck_assert_int_eq(ch3rma_regions_check_attach(&window.exposure, start, 1), CH3RMA_ERR_ATTACH);
     ck_assert(is_live(first));
 
@@ -265,6 +266,26 @@ START_TEST(a_control_block_takes_one_page_on_128_of_100000_ranks)
 }
 END_TEST
 
+START_TEST(a_page_is_touched_while_any_byte_of_it_is_surely_attached)
+{
+    struct window window;
+    const uint64_t page = ch3rma_page_bytes();
+    const struct ch3rma_span three_pages = {10 * page + 1, 12 * page + 1};
+    create(&window, true);
+    attach(&window, 11 * page - 1, 1);
+    attach(&window, 13 * page - 1, 1);
+    ck_assert(!ch3rma_regions_touch_every_page(&window.exposure, three_pages));
+    attach(&window, 11 * page, page);
+    ck_assert(ch3rma_regions_touch_every_page(&window.exposure, three_pages));
+    attach(&window, 11 * page, 0);
+    uint64_t size = 0;
+    ck_assert_int_eq(ch3rma_regions_detach(&window.exposure, 11 * page, &size), CH3RMA_OK);
+    ck_assert_uint_eq(size, page); /* it may have meant either attach */
+    ck_assert(!ch3rma_regions_touch_every_page(&window.exposure, three_pages));
+    destroy(&window);
+}
+END_TEST
+
 int main(void)
 {
     TCase *cases = tcase_create("winlist");
@@ -272,6 +293,7 @@ int main(void)
     tcase_add_loop_test(cases, removing_one_window_leaves_the_others, 0, WINDOWS);
     tcase_add_test(cases, keys_are_exact_and_go_before_the_memory);
     tcase_add_test(cases, an_empty_region_exposes_nothing_and_takes_nothing_away);
+    tcase_add_test(cases, a_page_is_touched_while_any_byte_of_it_is_surely_attached);
     tcase_add_loop_test(cases, neighbours_see_the_largest_regions, 0, 3);
 #ifndef __SANITIZE_ADDRESS__ /* under a memory checker, regions get no keys */
     tcase_add_test(cases, windows_over_the_same_bytes_have_their_own_keys);

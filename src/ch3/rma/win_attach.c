@@ -1,6 +1,7 @@
 /* MPI_Win_attach and MPI_Win_detach. In stock CH3 both do nothing, and so never fail. */
 #include "ch3/rma/window.h"
 
+#include "ch3/rma/win_share.h"
 #include "share/share.h"
 #include "winlist/regions.h"
 
@@ -37,5 +38,10 @@ ch3rma_status ch3rma_detach(struct ch3rma_window *window, const void *base)
 {
     if (window->flavor != CH3RMA_FLAVOR_DYNAMIC)
         return wrong_flavor(window);
-    return unless_tolerated(window, ch3rma_regions_detach(&window->exposure, (uintptr_t)base));
+    const uintptr_t start = (uintptr_t)base;
+    uint64_t size = 0;
+    const ch3rma_status status = ch3rma_regions_detach(&window->exposure, start, &size);
+    if (window->has_asked_to_share && size != 0)
+        ch3rma_window_unshare_detached(window, (struct ch3rma_span){start, start + size});
+    return unless_tolerated(window, status);
 }

@@ -52,7 +52,8 @@ static void close_window(struct ch3rma_window *window, bool keep_memory)
     if (window->tally != NULL)
         ch3rma_report_window(ch3rma_host_window_name(window->host), window->flavor,
                              ch3rma_window_transport(window), window->tally);
-    ch3rma_share_release(window);
+    if (window->has_asked_to_share)
+        ch3rma_share_release(window->exposure.number);
     ch3rma_context_count_agent_window(-(int)window->needs_agent);
     ch3rma_window_destroy(window, keep_memory);
     ch3rma_comm_release(comm, true);

@@ -5,12 +5,14 @@
 #include "share/share.h"
 #include "share/view.h"
 #include "util/clock.h"
+#include "util/thread.h"
 #include "winlist/regions.h"
 
 enum {
     AM_NANOSECONDS = 250, /* its lines' trips to the target's core and back */
     LEAST_MARGIN = 128 << 10,
-    PRICE_RISE = 4, /* after a refusal */
+    WIDEST_GAP = 64 << 10, /* between regions that move together */
+    PRICE_RISE = 4,        /* after a refusal, or a move that a detach has undone */
 };
 
 static const uint64_t LEAST_CREDIT = 20 * CH3RMA_MICROSECOND;
@@ -21,9 +23,9 @@ static bool is_forced(void)
     return ch3rma_settings.share_pages == CH3RMA_SHARE_PAGES_YES;
 }
 
-static uint64_t first_price(void)
+static uint64_t first_price(const struct ch3rma_window *window)
 {
-    return is_forced() ? 1 : ch3rma_share_cost(0);
+    return is_forced() ? 1 : ch3rma_max(ch3rma_share_cost(0), window->least_share_price);
 }
 
 /* A window that spans nodes is pinned, for as long as it lives. */
@@ -41,7 +43,7 @@ void ch3rma_window_offer_sharing(struct ch3rma_window *window)
         if (rank != comm->rank && comm->endpoints[rank]->first_view == CH3RMA_NO_VIEW)
             comm->endpoints[rank]->first_view =
                 ch3rma_views_add_neighbour(&comm->endpoints[rank]->segment);
-    atomic_store_explicit(&window->exposure.control->sharing.price, first_price(),
+    atomic_store_explicit(&window->exposure.control->sharing.price, first_price(window),
                           memory_order_relaxed);
 }
 
@@ -67,7 +69,7 @@ void ch3rma_credit_target(const struct ch3rma_window *window, const struct ch3rm
 }
 
 /* The part of the window that has had the traffic, with a margin for what the samples missed. In a
- * dynamic window, only regions near the address. */
+ * dynamic window, only regions near the address, and beside threads no page between them. */
 static bool choose_bytes(const struct ch3rma_exposure *exposure, uint64_t address,
                          struct ch3rma_span *bytes)
 {
@@ -75,8 +77,9 @@ static bool choose_bytes(const struct ch3rma_exposure *exposure, uint64_t addres
     const uint64_t low = ch3rma_min(atomic_load(&account->low), address);
     const uint64_t high = ch3rma_max(atomic_load(&account->high), address);
     const uint64_t margin = LEAST_MARGIN + (high - low) / 4;
+    const uint64_t reach = ch3rma_program_threads() > 1 ? ch3rma_page_bytes() : WIDEST_GAP;
     *bytes = (struct ch3rma_span){exposure->start, exposure->start + exposure->size};
-    if (exposure->dynamic ? !ch3rma_regions_cluster(exposure, address, bytes)
+    if (exposure->dynamic ? !ch3rma_regions_cluster(exposure, address, reach, bytes)
                           : address - exposure->start >= exposure->size)
         return false;
     if (is_forced())
@@ -94,12 +97,15 @@ static uint64_t spend(struct ch3rma_window *window, uint64_t credit)
     struct ch3rma_sharing_account *account = &window->exposure.control->sharing;
     struct ch3rma_share_request request = {.heap = &ch3rma_context.heap,
                                            .host_uses_cma = ch3rma_context.job.host_uses_cma,
-                                           .window = window,
+                                           .window = window->exposure.number,
                                            .address = atomic_load(&account->address),
                                            .credit = is_forced() ? UINT64_MAX : credit};
     uint64_t price = 0;
     if (!choose_bytes(&window->exposure, request.address, &request.bytes))
-        return credit + first_price();
+        return credit + first_price(window);
+    request.has_unexposed_pages = window->exposure.dynamic && !ch3rma_regions_touch_every_page(
+                                                                  &window->exposure, request.bytes);
+    window->has_asked_to_share = true;
     const enum ch3rma_refusal refusal = ch3rma_share(&request, &price);
     if (refusal != CH3RMA_REFUSAL_NONE)
         return ch3rma_refusal_lasts(refusal)
@@ -108,7 +114,7 @@ static uint64_t spend(struct ch3rma_window *window, uint64_t credit)
     if (price != 0)
         return is_forced() ? credit + LEAST_CREDIT : price;
     atomic_store(&account->credit, 0);
-    return first_price();
+    return first_price(window);
 }
 
 void ch3rma_share_for_origins(void)
@@ -125,4 +131,22 @@ void ch3rma_share_for_origins(void)
         if (price != 0 && credit >= price)
             atomic_store(&account->price, spend(window, credit));
     }
+}
+
+/* The rising price keeps regions that come and go from moving pages again and again. */
+void ch3rma_window_unshare_detached(struct ch3rma_window *window, struct ch3rma_span bytes)
+{
+    if (!ch3rma_share_overlaps(window->exposure.number, bytes) ||
+        ch3rma_regions_touch_every_page(&window->exposure, bytes))
+        return;
+    ch3rma_batch_apply(CH3RMA_ALL_RANKS); /* a neighbour that is doing the same needs its views */
+    const uint64_t moved = ch3rma_share_withdraw(window->exposure.number, bytes);
+    if (moved == 0)
+        return;
+    _Atomic uint64_t *price = &window->exposure.control->sharing.price;
+    window->least_share_price =
+        ch3rma_min(ch3rma_max(window->least_share_price, ch3rma_share_cost(moved)) * PRICE_RISE,
+                   HIGHEST_PRICE);
+    if (atomic_load(price) != 0)
+        atomic_store(price, first_price(window));
 }

@@ -30,6 +30,9 @@ static inline void ch3rma_count_detour(const struct ch3rma_window *window,
 
 void ch3rma_share_for_origins(void);
 
+/* Within MPI_Win_detach, once the bytes are no longer exposed. */
+void ch3rma_window_unshare_detached(struct ch3rma_window *window, struct ch3rma_span bytes);
+
 /* While some window exists, and between operations. */
 static inline void ch3rma_share_if_asked(void)
 {

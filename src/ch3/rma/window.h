@@ -172,6 +172,10 @@ struct ch3rma_window {
     struct ch3rma_host_window *host;
     struct ch3rma_exposure exposure;
     struct ch3rma_faults faults;
+
+    /* Of this rank's own pages: win_share.h. */
+    bool has_asked_to_share;
+    uint64_t least_share_price;
 };
 
 static inline bool ch3rma_in_passive_epoch(const struct ch3rma_window *window)

@@ -1,0 +1,21 @@
+/* Which pages other threads are about to discard. Reading a userfaultfd's event tells that too, but
+ * only after it has let the thread go on. */
+#ifndef CH3RMA_SHARE_DISCARDS_H
+#define CH3RMA_SHARE_DISCARDS_H
+
+#include "dreg/span.h"
+
+enum { CH3RMA_MOST_DISCARDS = 64 };
+
+struct ch3rma_discards {
+    struct ch3rma_span pages[CH3RMA_MOST_DISCARDS];
+    size_t count;
+};
+
+/* While an event is unread: lists the calls of madvise that wait for theirs, as far as /proc shows
+ * them. It allocates nothing. */
+void ch3rma_discards_find(struct ch3rma_discards *discards);
+
+bool ch3rma_discards_include(const struct ch3rma_discards *discards, struct ch3rma_span pages);
+
+#endif
