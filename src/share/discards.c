@@ -12,15 +12,16 @@
 
 enum { LINE_BYTES = 256, LISTING_BYTES = 2048 };
 
-/* A thread posts its event just before it falls asleep, and only then does /proc show its call. */
-static const uint64_t PATIENCE = CH3RMA_SECOND / 10;
+/* A waiter that was woken in vain is asleep again after far less CPU time. */
+static const uint64_t BUSY_TIME = 500 * CH3RMA_MICROSECOND;
+static const uint64_t PATIENCE = CH3RMA_SECOND;
 static const uint64_t DOZE = 10 * CH3RMA_MICROSECOND;
 
-static bool read_line(int threads, const char *thread, const char *file, char line[LINE_BYTES])
+static bool read_line(const char *thread, const char *file, char line[LINE_BYTES])
 {
-    if (snprintf(line, LINE_BYTES, "%s/%s", thread, file) >= LINE_BYTES)
+    if (snprintf(line, LINE_BYTES, "/proc/self/task/%s/%s", thread, file) >= LINE_BYTES)
         return false;
-    const int descriptor = openat(threads, line, O_RDONLY | O_CLOEXEC);
+    const int descriptor = open(line, O_RDONLY | O_CLOEXEC);
     if (descriptor < 0)
         return false;
     const ssize_t length = read(descriptor, line, LINE_BYTES - 1);
@@ -29,48 +30,66 @@ static bool read_line(int threads, const char *thread, const char *file, char li
     return length > 0;
 }
 
-/* Returns whether the thread waits for an event to be read. */
-static bool note_thread(int threads, const char *thread, struct ch3rma_discards *discards)
+/* The kernel's clock for a thread's id, which libc gives only for a pthread_t. */
+static bool read_cpu_time(const char *thread, uint64_t *nanoseconds)
 {
-    char line[LINE_BYTES];
-    char *field = line;
-    if (!read_line(threads, thread, "wchan", line) || strstr(line, "userfaultfd_") == NULL)
+    const clockid_t clock = (clockid_t)(~(uint32_t)strtoul(thread, NULL, 10) << 3 | 6);
+    struct timespec time;
+    if (clock_gettime(clock, &time) != 0)
         return false;
-    /* The call's number, and then its arguments. */
-    if (discards->count < CH3RMA_MOST_DISCARDS && read_line(threads, thread, "syscall", line) &&
-        strtol(field, &field, 10) == SYS_madvise) {
-        const uintptr_t start = strtoull(field, &field, 16);
-        discards->pages[discards->count++] =
-            ch3rma_span_of_pages(ch3rma_pointer(start), strtoull(field, NULL, 16));
-    }
+    *nanoseconds = (uint64_t)time.tv_sec * CH3RMA_SECOND + (uint64_t)time.tv_nsec;
     return true;
 }
 
-/* opendir would allocate. */
-static bool note_threads(struct ch3rma_discards *discards)
+/* The number of a sleeping thread's system call, and then its arguments. A runnable thread gets
+ * until the deadline to fall asleep, or to show that it is busy. */
+static bool read_call(const char *thread, uint64_t deadline, char line[LINE_BYTES])
 {
+    const struct timespec doze = ch3rma_timespec(DOZE);
+    uint64_t first = UINT64_MAX;
+    for (uint64_t used = 0; read_line(thread, "syscall", line);) {
+        if (strncmp(line, "running", strlen("running")) != 0)
+            return true;
+        if (ch3rma_now() >= deadline || !read_cpu_time(thread, &used))
+            break;
+        first = ch3rma_min(first, used);
+        if (used - first >= BUSY_TIME)
+            break;
+        (void)nanosleep(&doze, NULL); /* a short sleep only looks again sooner */
+    }
+    return false;
+}
+
+static void note_thread(const char *thread, uint64_t deadline, struct ch3rma_discards *discards)
+{
+    char line[LINE_BYTES];
+    char *field = line;
+    if (!read_call(thread, deadline, line) || strtol(field, &field, 10) != SYS_madvise)
+        return;
+    const uintptr_t start = strtoull(field, &field, 16);
+    const uint64_t bytes = strtoull(field, NULL, 16);
+    if (discards->count < CH3RMA_MOST_DISCARDS && read_line(thread, "wchan", line) &&
+        strstr(line, "userfaultfd_") != NULL)
+        discards->pages[discards->count++] = ch3rma_span_of_pages(ch3rma_pointer(start), bytes);
+}
+
+/* opendir would allocate. */
+void ch3rma_discards_find(bool waiters_were_woken, struct ch3rma_discards *discards)
+{
+    const uint64_t deadline = waiters_were_woken ? ch3rma_now() + PATIENCE : 0;
+    discards->count = 0;
     const int threads = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (threads < 0)
-        return false;
+        return;
     _Alignas(struct dirent64) char listing[LISTING_BYTES];
-    bool some_wait = false;
     for (long bytes; (bytes = syscall(SYS_getdents64, threads, listing, sizeof listing)) > 0;)
         for (long at = 0; at < bytes;) {
             const struct dirent64 *entry = (const void *)(listing + at);
-            some_wait |= entry->d_name[0] != '.' && note_thread(threads, entry->d_name, discards);
+            if (entry->d_name[0] != '.')
+                note_thread(entry->d_name, deadline, discards);
             at += entry->d_reclen;
         }
     (void)close(threads);
-    return some_wait;
-}
-
-void ch3rma_discards_find(struct ch3rma_discards *discards)
-{
-    const struct timespec doze = ch3rma_timespec(DOZE);
-    const uint64_t deadline = ch3rma_now() + PATIENCE;
-    discards->count = 0;
-    while (!note_threads(discards) && ch3rma_now() < deadline)
-        (void)nanosleep(&doze, NULL); /* a short sleep only looks again sooner */
 }
 
 bool ch3rma_discards_include(const struct ch3rma_discards *discards, struct ch3rma_span pages)

@@ -137,12 +137,12 @@ static void discard(uint32_t slots, struct ch3rma_span addresses)
 
 /* In the extents that remain, discarded pages must be zeros before the thread goes on and stores to
  * them. Only a discard that /proc does not show is made up for afterwards. */
-static void read_event(uint32_t remaining)
+static void read_event(uint32_t remaining, bool waiters_were_woken)
 {
     struct ch3rma_discards done = {0};
     struct uffd_msg message;
     if (remaining != 0)
-        ch3rma_discards_find(&done);
+        ch3rma_discards_find(waiters_were_woken, &done);
     for (size_t k = 0; k < done.count; k++)
         discard(remaining, done.pages[k]);
     if (!ch3rma_vm_next_event(owner->mover.watcher, &message) || message.event != UFFD_EVENT_REMOVE)
@@ -158,13 +158,15 @@ static void run(const struct ch3rma_thread *self)
 {
     struct pollfd sources[] = {{.fd = owner->mover.watcher, .events = POLLIN},
                                {.fd = owner->stop_signal, .events = POLLIN}};
+    bool waiters_were_woken = false;
     while (!ch3rma_thread_must_stop(self)) {
         if (poll(sources, 2, -1) <= 0 || sources[0].revents == 0)
             continue;
         sigset_t before;
         ch3rma_owner_lock(&before);
-        read_event(ch3rma_owner_move_out(ALL_SLOTS));
+        read_event(ch3rma_owner_move_out(ALL_SLOTS), waiters_were_woken);
         ch3rma_owner_unlock(&before);
+        waiters_were_woken = poll(sources, 1, 0) != 0;
     }
 }
 

@@ -155,17 +155,33 @@ static inline bool holds_only(const void *memory, int byte, size_t bytes)
     return start[0] == (char)byte && !memcmp(start, start + 1, bytes - 1);
 }
 
-/* The page must be zeros when madvise returns, and keep what is stored right then. */
-static inline void check_discards_are_timely(char *page)
+struct discarder {
+    char *page;
+    int late;
+};
+
+static inline void *discard_often(void *context)
 {
-    volatile char *byte = page;
-    int late = 0;
+    struct discarder *discarder = context;
+    volatile char *byte = discarder->page;
     for (int k = 0; k < 1000; k++) {
-        const bool zeroed = !madvise(page, PAGE, MADV_DONTNEED) && *byte == 0;
+        const bool zeroed = !madvise(discarder->page, PAGE, MADV_DONTNEED) && *byte == 0;
         *byte = 'y';
         usleep(100);
-        late += !zeroed || *byte != 'y';
+        discarder->late += !zeroed || *byte != 'y';
     }
+    return NULL;
+}
+
+/* Two threads discard a page each. It must be zeros when madvise returns, and keep what is stored
+ * right then. */
+static inline void check_discards_are_timely(char *two_pages)
+{
+    struct discarder discarders[] = {{.page = two_pages}, {.page = two_pages + PAGE}};
+    const pthread_t thread = start_thread(discard_often, &discarders[0]);
+    discard_often(&discarders[1]);
+    join_thread(thread);
+    const int late = discarders[0].late + discarders[1].late;
     CHECK(late == 0, "%d discards have come after their calls returned", late);
 }
 

@@ -82,7 +82,7 @@ static void unexposed_pages_stay_where_they_are(struct window *window)
     char *memory = window->memory;
     check_child_has_a_copy(memory, BYTES);
     CHECK(is_shared(page_of(memory, 2)), "a fork has moved a page that is in no window");
-    check_discards_are_timely(page_of(memory, 2));
+    check_discards_are_timely(page_of(memory, 1));
     CHECK(holds_only(memory, 'x', PAGE), "a discard has reached other pages");
     check_put_lands(window, 0, 1);
     leave(window);
