@@ -32,7 +32,8 @@ static void connections_reopen_in_order(void)
     }
     crew_meet();
     EXPECT(window->flags[peers[0]] == ROUNDS && window->flags[peers[1]] == ROUNDS);
-    EXPECT(ch3rma_net_counts().connections_made > 2);
+    /* Where only the device limits them, a rank that is first may get all its QPs for sending. */
+    EXPECT(ch3rma_net_counts().connections_made > 2 || ch3rma_settings.queue_pairs > ONE_EACH_WAY);
 }
 
 /* Rank 1 has rank 0's only QP, and work that it has not even posted. It then calls nothing. */
