@@ -2,6 +2,7 @@
 
 #include "util/bytes.h"
 #include "util/clock.h"
+#include "util/proc.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -10,24 +11,18 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { LINE_BYTES = 256, LISTING_BYTES = 2048 };
+enum { PATH_BYTES = 64, LISTING_BYTES = 2048 };
 
 /* A waiter that was woken in vain is asleep again after far less CPU time. */
 static const uint64_t BUSY_TIME = 500 * CH3RMA_MICROSECOND;
 static const uint64_t PATIENCE = CH3RMA_SECOND;
 static const uint64_t DOZE = 10 * CH3RMA_MICROSECOND;
 
-static bool read_line(const char *thread, const char *file, char line[LINE_BYTES])
+static bool read_line(const char *thread, const char *file, char line[CH3RMA_PROC_TEXT_BYTES])
 {
-    if (snprintf(line, LINE_BYTES, "/proc/self/task/%s/%s", thread, file) >= LINE_BYTES)
-        return false;
-    const int descriptor = open(line, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0)
-        return false;
-    const ssize_t length = read(descriptor, line, LINE_BYTES - 1);
-    (void)close(descriptor);
-    line[length > 0 ? length : 0] = '\0';
-    return length > 0;
+    char path[PATH_BYTES];
+    return snprintf(path, sizeof path, "/proc/self/task/%s/%s", thread, file) < PATH_BYTES &&
+           ch3rma_read_text(path, line);
 }
 
 /* The kernel's clock for a thread's id, which libc gives only for a pthread_t. */
@@ -43,7 +38,7 @@ static bool read_cpu_time(const char *thread, uint64_t *nanoseconds)
 
 /* The number of a sleeping thread's system call, and then its arguments. A runnable thread gets
  * until the deadline to fall asleep, or to show that it is busy. */
-static bool read_call(const char *thread, uint64_t deadline, char line[LINE_BYTES])
+static bool read_call(const char *thread, uint64_t deadline, char line[CH3RMA_PROC_TEXT_BYTES])
 {
     const struct timespec doze = ch3rma_timespec(DOZE);
     uint64_t first = UINT64_MAX;
@@ -62,7 +57,7 @@ static bool read_call(const char *thread, uint64_t deadline, char line[LINE_BYTE
 
 static void note_thread(const char *thread, uint64_t deadline, struct ch3rma_discards *discards)
 {
-    char line[LINE_BYTES];
+    char line[CH3RMA_PROC_TEXT_BYTES];
     char *field = line;
     if (!read_call(thread, deadline, line) || strtol(field, &field, 10) != SYS_madvise)
         return;
