@@ -32,7 +32,7 @@ static bool read_cpu_time(const char *thread, uint64_t *nanoseconds)
     struct timespec time;
     if (clock_gettime(clock, &time) != 0)
         return false;
-    *nanoseconds = (uint64_t)time.tv_sec * CH3RMA_SECOND + (uint64_t)time.tv_nsec;
+    *nanoseconds = ch3rma_nanoseconds(time);
     return true;
 }
 
@@ -90,7 +90,7 @@ void ch3rma_discards_find(bool waiters_were_woken, struct ch3rma_discards *disca
 bool ch3rma_discards_include(const struct ch3rma_discards *discards, struct ch3rma_span pages)
 {
     for (size_t k = 0; k < discards->count; k++)
-        if (discards->pages[k].start <= pages.start && pages.end <= discards->pages[k].end)
+        if (ch3rma_span_covers(discards->pages[k], pages))
             return true;
     return false;
 }

@@ -9,11 +9,16 @@
 #define CH3RMA_MILLISECOND UINT64_C(1000000)
 #define CH3RMA_SECOND UINT64_C(1000000000)
 
+static inline uint64_t ch3rma_nanoseconds(struct timespec time)
+{
+    return (uint64_t)time.tv_sec * CH3RMA_SECOND + (uint64_t)time.tv_nsec;
+}
+
 static inline uint64_t ch3rma_now(void)
 {
     struct timespec now = {0};
     (void)clock_gettime(CLOCK_MONOTONIC, &now); /* cannot fail for this clock */
-    return (uint64_t)now.tv_sec * CH3RMA_SECOND + (uint64_t)now.tv_nsec;
+    return ch3rma_nanoseconds(now);
 }
 
 static inline struct timespec ch3rma_timespec(uint64_t nanoseconds)

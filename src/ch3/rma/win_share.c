@@ -68,6 +68,11 @@ void ch3rma_credit_target(const struct ch3rma_window *window, const struct ch3rm
     atomic_store(&ep->segment.header->asked_to_share, true);
 }
 
+static uint64_t cluster_reach(void)
+{
+    return ch3rma_program_threads() > 1 ? ch3rma_page_bytes() : WIDEST_GAP;
+}
+
 /* The part of the window that has had the traffic, with a margin for what the samples missed. In a
  * dynamic window, only regions near the address, and beside threads no page between them. */
 static bool choose_bytes(const struct ch3rma_exposure *exposure, uint64_t address,
@@ -77,9 +82,8 @@ static bool choose_bytes(const struct ch3rma_exposure *exposure, uint64_t addres
     const uint64_t low = ch3rma_min(atomic_load(&account->low), address);
     const uint64_t high = ch3rma_max(atomic_load(&account->high), address);
     const uint64_t margin = LEAST_MARGIN + (high - low) / 4;
-    const uint64_t reach = ch3rma_program_threads() > 1 ? ch3rma_page_bytes() : WIDEST_GAP;
     *bytes = (struct ch3rma_span){exposure->start, exposure->start + exposure->size};
-    if (exposure->dynamic ? !ch3rma_regions_cluster(exposure, address, reach, bytes)
+    if (exposure->dynamic ? !ch3rma_regions_cluster(exposure, address, cluster_reach(), bytes)
                           : address - exposure->start >= exposure->size)
         return false;
     if (is_forced())
